@@ -20,10 +20,15 @@ from uabench_hf.arrays import Floats
 from uabench_hf.dataset_scripts.synthetic.build import define_corpus
 from uabench_hf.model import SAMPLE_RATE_HZ
 from uabench_hf.store.dataset_folder import StoredConfig, open_folder
-from uabench_hf.tasks.ship_noise.clips import CachedClips
-from uabench_hf.tasks.ship_noise.novelty import ENCODER, NoveltyModel, even_sample, read_novelty
-from uabench_hf.tasks.ship_noise.segments import Segment, open_ships, read_segments
-from uabench_hf.tasks.ship_noise.spans import UNKNOWN
+from uabench_hf.tasks.classification.clips import CachedClips
+from uabench_hf.tasks.classification.segments import Segment, open_ships, read_segments
+from uabench_hf.tasks.ship_noise.deployment.spans import UNKNOWN
+from uabench_hf.tasks.ship_noise.diagnostics.novelty import (
+    ENCODER,
+    NoveltyModel,
+    even_sample,
+    read_novelty,
+)
 from uabench_hf.taxonomy import LEAVES
 
 CLIPS = 90

@@ -13,13 +13,13 @@ import numpy as np
 
 from uabench_hf.model_adapters.classifiers.quick import SpectraEncoder
 from uabench_hf.store.dataset_folder import open_folder
-from uabench_hf.tasks.ship_noise.assess_scores import verdict_on
-from uabench_hf.tasks.ship_noise.clips import CachedClips
+from uabench_hf.tasks.classification.clips import CachedClips
+from uabench_hf.tasks.classification.rows import answer_row
+from uabench_hf.tasks.classification.segments import open_ships, read_segments
+from uabench_hf.tasks.ship_noise.diagnostics.geometry_scores import cross_validate
 from uabench_hf.tasks.ship_noise.directions import Direction
-from uabench_hf.tasks.ship_noise.geometry_scores import cross_validate
 from uabench_hf.tasks.ship_noise.pooling import pooled_answers, recordings_of
-from uabench_hf.tasks.ship_noise.rows import answer_row
-from uabench_hf.tasks.ship_noise.segments import open_ships, read_segments
+from uabench_hf.tasks.ship_noise.scores.assessment import verdict_on
 
 
 def main(name: str, shuffles: str = "300") -> None:

@@ -27,11 +27,12 @@ from uabench_hf.report.ships.overview import joined_section
 from uabench_hf.report.ships.training import adaptation_section, training_sections
 from uabench_hf.report.ships.transfer import transfer_section
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.dialogue.analyses_paired import compare_runs
-from uabench_hf.tasks.dialogue.scores import judged_rows, score_dialogue_run
+from uabench_hf.tasks.dialogue.scores.paired import compare_runs
+from uabench_hf.tasks.dialogue.scores.scorer import judged_rows, score_dialogue_run
 from uabench_hf.tasks.ship_noise import kinds
-from uabench_hf.tasks.ship_noise.assess_scores import score_assessment
-from uabench_hf.tasks.ship_noise.compare import (
+from uabench_hf.tasks.ship_noise.diagnostics.geometry_scores import score_geometry
+from uabench_hf.tasks.ship_noise.scores.assessment import score_assessment
+from uabench_hf.tasks.ship_noise.scores.compare import (
     Trial,
     TrialsOf,
     assessment_trials,
@@ -39,10 +40,9 @@ from uabench_hf.tasks.ship_noise.compare import (
     training_trials,
     transfer_trials,
 )
-from uabench_hf.tasks.ship_noise.geometry_scores import score_geometry
-from uabench_hf.tasks.ship_noise.scores import ship_metrics
-from uabench_hf.tasks.ship_noise.train_scores import score_adaptation, score_training
-from uabench_hf.tasks.ship_noise.transfer_scores import score_transfer
+from uabench_hf.tasks.ship_noise.scores.metrics import ship_metrics
+from uabench_hf.tasks.ship_noise.scores.training import score_adaptation, score_training
+from uabench_hf.tasks.ship_noise.scores.transfer import score_transfer
 
 MAX_REPORTED_RUNS = 60
 

@@ -12,7 +12,7 @@ from uabench_hf.errors import UABenchError, check_limit
 from uabench_hf.files import json_sha256
 from uabench_hf.model import SAMPLE_RATE_HZ, Model
 from uabench_hf.tasks.dialogue.conversation import Conversation, end_batch, take_turn
-from uabench_hf.tasks.dialogue.decoders import Decoder
+from uabench_hf.tasks.dialogue.decoders.built_in import Decoder
 from uabench_hf.tasks.dialogue.prompts import Prompts
 from uabench_hf.tasks.dialogue.protocol import Script, next_turn, reworded, script_for
 from uabench_hf.taxonomy import L1_NAMES, Taxonomy

@@ -17,7 +17,7 @@ from uabench_hf.model_adapters.registry import identity_of
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.tasks.dialogue.check_wiring import Contrast, Finding, Status, examine, examine_cache
 from uabench_hf.tasks.dialogue.conversation import Conversation, converse, end_batch, take_turn
-from uabench_hf.tasks.dialogue.decoders import strict
+from uabench_hf.tasks.dialogue.decoders.built_in import strict
 from uabench_hf.tasks.dialogue.protocol import TURNS, Script, dialogue_for, script_for
 from uabench_hf.tasks.dialogue.records import Records, balanced_subset
 from uabench_hf.tasks.dialogue.runner import DEFAULT_BATCH_SIZE, is_out_of_memory, script_of

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from uabench_hf.arrays import Audio
 from uabench_hf.errors import UABenchError, check_limit
 from uabench_hf.model import Model
-from uabench_hf.tasks.dialogue.decoders import Decoder, strict
+from uabench_hf.tasks.dialogue.decoders.built_in import Decoder, strict
 from uabench_hf.tasks.dialogue.protocol import MAX_NEW_TOKENS, Script, dialogue_for, next_turn
 
 MAX_REPLY_CHARACTERS = 100_000

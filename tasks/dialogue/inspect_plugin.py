@@ -36,8 +36,8 @@ def uabench(
         prompts: A YAML file with any of system, turn1, turn2 and turn3.
     """
     from uabench_hf.store.dataset_folder import open_config, open_folder
-    from uabench_hf.tasks.dialogue.inspect_task import dialogue_task
-    from uabench_hf.tasks.dialogue.own_decoder import load_decoder
+    from uabench_hf.tasks.dialogue.decoders.own import load_decoder
+    from uabench_hf.tasks.dialogue.harnesses.inspect_task import dialogue_task
     from uabench_hf.tasks.dialogue.prompts import read_prompts
     from uabench_hf.tasks.dialogue.rows import ORIGINAL
     from uabench_hf.tasks.dialogue.settings import RunSettings
@@ -60,6 +60,6 @@ def uabench(
 
 @modelapi(name="uabench")
 def uabench_provider() -> type[ModelAPI]:
-    from uabench_hf.tasks.dialogue.inspect_provider import AdapterAPI
+    from uabench_hf.tasks.dialogue.harnesses.inspect_provider import AdapterAPI
 
     return AdapterAPI

@@ -10,10 +10,10 @@ import evaluate
 from uabench_hf.errors import UABenchError, check_limit
 from uabench_hf.scoring.bootstrap import estimate
 from uabench_hf.tasks.dialogue.conversation import MAX_REPLY_CHARACTERS
-from uabench_hf.tasks.dialogue.decoders import decoder_named
-from uabench_hf.tasks.dialogue.judged import level_scores, row_counts
+from uabench_hf.tasks.dialogue.decoders.built_in import decoder_named
 from uabench_hf.tasks.dialogue.protocol import judge
-from uabench_hf.tasks.dialogue.scores import (
+from uabench_hf.tasks.dialogue.scores.judged import level_scores, row_counts
+from uabench_hf.tasks.dialogue.scores.scorer import (
     reference_scores,
     score_judgements,
 )

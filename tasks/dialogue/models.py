@@ -51,8 +51,8 @@ def chat_model(
             model.use_taxonomy(asked)
         return model
     # Imported here because they load numba.
-    from uabench_hf.tasks.dialogue.fitting import fitted
-    from uabench_hf.tasks.dialogue.training_clips import clips_for, clips_named
+    from uabench_hf.tasks.dialogue.training.clips import clips_for, clips_named
+    from uabench_hf.tasks.dialogue.training.fitting import fitted
 
     clips = clips_named(fit_on, folder) if fit_on and folder else clips_for(config)
     return fitted(model, clips, asked)

@@ -13,7 +13,7 @@ from uabench_hf.arrays import Audio
 from uabench_hf.defaults import MAX_NEW_TOKENS as MAX_NEW_TOKENS
 from uabench_hf.errors import UABenchError
 from uabench_hf.model import Dialogue, Message
-from uabench_hf.tasks.dialogue.decoders import Decoder, strict
+from uabench_hf.tasks.dialogue.decoders.built_in import Decoder, strict
 from uabench_hf.tasks.dialogue.prompts import Prompts
 from uabench_hf.taxonomy import L1_NAMES, OPTION_LINE, UA_BENCH, Taxonomy, has_terms, options_in
 

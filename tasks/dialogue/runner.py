@@ -22,9 +22,9 @@ from uabench_hf.store.run_clips import keep_clip, keep_questions
 from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
 from uabench_hf.tasks.dialogue.conversation import Conversation, converse
-from uabench_hf.tasks.dialogue.decoders import decoder_named
-from uabench_hf.tasks.dialogue.likelihood import ByLikelihood
-from uabench_hf.tasks.dialogue.own_decoder import DecoderError, NamedDecoder
+from uabench_hf.tasks.dialogue.decoders.built_in import decoder_named
+from uabench_hf.tasks.dialogue.decoders.likelihood import ByLikelihood
+from uabench_hf.tasks.dialogue.decoders.own import DecoderError, NamedDecoder
 from uabench_hf.tasks.dialogue.prompts import Prompts
 from uabench_hf.tasks.dialogue.protocol import (
     Script,
@@ -36,7 +36,7 @@ from uabench_hf.tasks.dialogue.protocol import (
 from uabench_hf.tasks.dialogue.records import Record, Records, balanced_subset
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, choices_cell, row_of
 from uabench_hf.tasks.dialogue.samples import chosen_samples, judged_originals
-from uabench_hf.tasks.dialogue.scores import with_letters
+from uabench_hf.tasks.dialogue.scores.scorer import with_letters
 from uabench_hf.tasks.dialogue.settings import CLASSIFIER, RunSettings
 
 DEFAULT_BATCH_SIZE = 16

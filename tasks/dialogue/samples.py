@@ -7,8 +7,8 @@ from itertools import chain, zip_longest
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.store.run_clips import kept_questions
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.dialogue.judged import Judged
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
+from uabench_hf.tasks.dialogue.scores.judged import Judged
 from uabench_hf.tasks.dialogue.settings import RunSettings
 
 SAMPLES_PER_LEAF = 3

@@ -22,7 +22,7 @@ from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.dialogue_columns import is_field, taxonomy_of
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.controls import CONTROLS
-from uabench_hf.tasks.dialogue.decoders import DECODERS
+from uabench_hf.tasks.dialogue.decoders.built_in import DECODERS
 from uabench_hf.tasks.dialogue.prompts import Prompts
 from uabench_hf.taxonomy import UA_BENCH, Taxonomy
 

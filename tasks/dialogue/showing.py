@@ -9,13 +9,13 @@ from uabench_hf.errors import UABenchError, nearest_hint, unknown_name
 from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
 from uabench_hf.store.run_clips import kept_clip
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.dialogue.analyses import predicted_column
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
-from uabench_hf.tasks.dialogue.judged import judge_rows
 from uabench_hf.tasks.dialogue.protocol import reworded, script_for
 from uabench_hf.tasks.dialogue.records import Records
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
 from uabench_hf.tasks.dialogue.samples import dialogue_lines, sample_questions
+from uabench_hf.tasks.dialogue.scores.analyses import predicted_column
+from uabench_hf.tasks.dialogue.scores.judged import judge_rows
 from uabench_hf.tasks.dialogue.settings import RunSettings
 
 

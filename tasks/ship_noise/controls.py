@@ -17,8 +17,8 @@ from uabench_hf.acoustics.logmel import SEGMENT_SAMPLES
 from uabench_hf.arrays import Audio, Complexes
 from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.model import SAMPLE_RATE_HZ
-from uabench_hf.tasks.ship_noise.clips import Change
-from uabench_hf.tasks.ship_noise.segments import Segment
+from uabench_hf.tasks.classification.clips import Change
+from uabench_hf.tasks.classification.segments import Segment
 
 DC_OVER_RMS = 3.0
 TILT_DB_PER_OCTAVE = -3.0

@@ -14,7 +14,7 @@ from uabench_hf.dataset_scripts.ships.library import Recording
 from uabench_hf.dataset_scripts.ships.splits import GroupBy, merge_groups
 from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.store.config_info import ConfigInfo
-from uabench_hf.tasks.ship_noise.segments import Segment
+from uabench_hf.tasks.classification.segments import Segment
 
 FOLDS = 5
 GROUPINGS: tuple[GroupBy, ...] = ("recording", "vessel", "day")

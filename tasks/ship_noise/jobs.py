@@ -15,10 +15,10 @@ from uabench_hf.model_adapters.registry import load_saved
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.store.processes import Processes
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.ship_noise.clips import CachedClips, Change, SegmentClips, examples_of
+from uabench_hf.tasks.classification.clips import CachedClips, Change, SegmentClips, examples_of
+from uabench_hf.tasks.classification.rows import Answer, AnswerRow, answer_row
+from uabench_hf.tasks.classification.segments import Segment
 from uabench_hf.tasks.ship_noise.folds import Partition
-from uabench_hf.tasks.ship_noise.rows import Answer, AnswerRow, answer_row
-from uabench_hf.tasks.ship_noise.segments import Segment
 
 RowMaker = Callable[[Segment, str, Answer], AnswerRow]
 

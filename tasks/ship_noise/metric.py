@@ -10,9 +10,9 @@ import evaluate
 from uabench_hf.dataset_scripts.ships.mappings import DEFAULT_MAPPING
 from uabench_hf.errors import UABenchError
 from uabench_hf.store.dataset_folder import Location, open_folder
+from uabench_hf.tasks.classification.rows import AnswerRow
 from uabench_hf.tasks.ship_noise.label_sets import ClassNames, LabelSet, direction_between
-from uabench_hf.tasks.ship_noise.rows import AnswerRow
-from uabench_hf.tasks.ship_noise.transfer_scores import score_direction
+from uabench_hf.tasks.ship_noise.scores.transfer import score_direction
 
 DESCRIPTION = (
     "Scores a ship-noise classifier on another library's segments, in their shared label space. "

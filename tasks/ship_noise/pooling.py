@@ -8,9 +8,9 @@ from typing import TypedDict
 import numpy as np
 
 from uabench_hf.scoring.bootstrap import Estimate
+from uabench_hf.tasks.classification.rows import AnswerRow
 from uabench_hf.tasks.ship_noise.directions import Direction
-from uabench_hf.tasks.ship_noise.rows import AnswerRow
-from uabench_hf.tasks.ship_noise.transfer_scores import (
+from uabench_hf.tasks.ship_noise.scores.transfer import (
     AnswerField,
     Answers,
     ClassScores,

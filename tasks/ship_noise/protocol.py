@@ -11,8 +11,13 @@ from uabench_hf.dataset_scripts.ships.views import ClassView, class_view, publis
 from uabench_hf.errors import UABenchError, invalid_fields
 from uabench_hf.store.config_info import SPLITS, ConfigInfo
 from uabench_hf.store.dataset_folder import StoredConfig
+from uabench_hf.tasks.classification.segments import (
+    Segment,
+    check_has_split,
+    in_view,
+    read_segments,
+)
 from uabench_hf.tasks.ship_noise.folds import Partition, fold_partitions, grouping_for, regrouped
-from uabench_hf.tasks.ship_noise.segments import Segment, check_has_split, in_view, read_segments
 
 MAX_FOLDS = 100
 

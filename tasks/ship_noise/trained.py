@@ -12,11 +12,11 @@ from uabench_hf.model_adapters.classifiers.base import KnownClassifier
 from uabench_hf.model_adapters.classifiers.card import WEIGHTS_FILE, ClassifierCard, read_card
 from uabench_hf.model_adapters.registry import load_saved
 from uabench_hf.store.run_folder import RunFolder, RunInfo
+from uabench_hf.tasks.classification.rows import Answer
+from uabench_hf.tasks.classification.segments import check_front_end
 from uabench_hf.tasks.ship_noise.directions import Direction
 from uabench_hf.tasks.ship_noise.jobs import best_answers
 from uabench_hf.tasks.ship_noise.label_sets import LabelSet
-from uabench_hf.tasks.ship_noise.rows import Answer
-from uabench_hf.tasks.ship_noise.segments import check_front_end
 from uabench_hf.tasks.ship_noise.settings import Settings
 
 MAX_MODELS = 32

@@ -199,13 +199,13 @@ def test_a_checkout_without_symbolic_links_works(tmp_path):
         link.unlink()
         link.write_text(str(target))
     script = (
-        "import os, uabench_hf, uabench_hf.tasks.dialogue.decoders as module;"
+        "import os, uabench_hf, uabench_hf.tasks.dialogue.decoders.built_in as module;"
         "print(module.__file__, os.path.isfile(uabench_hf.METRIC_PATH))"
     )
     # -S and PYTHONPATH keep the packages, but not an editable install's own way to the checkout.
     packages = os.pathsep.join(path for path in sys.path if path.endswith("site-packages"))
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": packages}, "text": True}
     printed = subprocess.check_output([sys.executable, "-S", "-c", script], **options)
-    assert printed == f"{tmp_path / 'tasks/dialogue/decoders.py'} True\n"
+    assert printed == f"{tmp_path / 'tasks/dialogue/decoders/built_in.py'} True\n"
     command = [sys.executable, "-S", "-m", "uabench_hf", "list"]
     assert "replica-eval" in subprocess.check_output(command, **options)

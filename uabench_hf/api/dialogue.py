@@ -18,8 +18,8 @@ from uabench_hf.model_adapters.forest_baselines import ForestBaseline
 from uabench_hf.parallel import Compute
 from uabench_hf.store.dataset_folder import Location, local_folder, open_config, open_folder
 from uabench_hf.store.dialogue_columns import is_field, taxonomy_of
+from uabench_hf.tasks.dialogue.decoders.own import load_decoder
 from uabench_hf.tasks.dialogue.models import chat_model
-from uabench_hf.tasks.dialogue.own_decoder import load_decoder
 from uabench_hf.tasks.dialogue.prompts import PromptSource, read_prompts
 from uabench_hf.tasks.dialogue.runner import check_takes_system_message, run_dialogues
 from uabench_hf.tasks.dialogue.settings import CLASSIFIER, RunSettings

@@ -103,9 +103,9 @@ def finetune(
         uabench_hf.finetune("small", out="models/small").results["validation"]
     """
     require_extra("models", "torch", "transformers", "accelerate", "peft")
-    from uabench_hf.tasks.dialogue.finetune import train_chat_model
-    from uabench_hf.tasks.dialogue.finetune_examples import training_config
-    from uabench_hf.tasks.dialogue.finetune_options import TrainingOptions
+    from uabench_hf.tasks.dialogue.training.finetune import train_chat_model
+    from uabench_hf.tasks.dialogue.training.finetune_examples import training_config
+    from uabench_hf.tasks.dialogue.training.finetune_options import TrainingOptions
 
     training = TrainingOptions.checked(
         steps=steps,

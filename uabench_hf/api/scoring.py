@@ -12,13 +12,13 @@ from uabench_hf.api.runs import PathLike, Run, as_path, as_paths, finish_run
 from uabench_hf.errors import UABenchError, require_extra, with_keyword_errors
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.dialogue.lm_eval_plugin.samples import find_samples, import_samples
-from uabench_hf.tasks.dialogue.official_files import find_files
-from uabench_hf.tasks.dialogue.official_predictions import import_predictions
-from uabench_hf.tasks.dialogue.outside_predictions import first_line_has, import_answers
-from uabench_hf.tasks.dialogue.own_decoder import load_decoder
-from uabench_hf.tasks.dialogue.scores import score_dialogue_run
-from uabench_hf.tasks.ship_noise.external import Task, score_predictions
+from uabench_hf.tasks.dialogue.decoders.own import load_decoder
+from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.samples import find_samples, import_samples
+from uabench_hf.tasks.dialogue.importers.official_files import find_files
+from uabench_hf.tasks.dialogue.importers.official_predictions import import_predictions
+from uabench_hf.tasks.dialogue.importers.outside_predictions import first_line_has, import_answers
+from uabench_hf.tasks.dialogue.scores.scorer import score_dialogue_run
+from uabench_hf.tasks.ship_noise.experiments.external import Task, score_predictions
 
 _INSPECT_SUFFIXES = (".eval", ".json")
 
@@ -44,7 +44,7 @@ def _importer_of(
     """Return what makes a run of another harness's files, which say for themselves how it ran."""
     if all(path.suffix in _INSPECT_SUFFIXES for path in paths):
         require_extra("inspect", "inspect_ai")
-        from uabench_hf.tasks.dialogue.inspect_logs import import_logs
+        from uabench_hf.tasks.dialogue.importers.inspect_logs import import_logs
 
         return partial(import_logs, paths, config, open_folder(data), name=name)
     if samples := find_samples(paths):

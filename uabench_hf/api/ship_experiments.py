@@ -12,8 +12,8 @@ from uabench_hf.console import note
 from uabench_hf.errors import with_keyword_errors
 from uabench_hf.model_adapters.registry import load_classifier
 from uabench_hf.store.dataset_folder import Location, local_folder, open_folder
-from uabench_hf.tasks.ship_noise import geometry as measuring
-from uabench_hf.tasks.ship_noise import transfer as transferring
+from uabench_hf.tasks.ship_noise.diagnostics import geometry as measuring
+from uabench_hf.tasks.ship_noise.experiments import transfer as transferring
 
 DEMO_SCALE = 1.0
 DEMO_EPOCHS = 5

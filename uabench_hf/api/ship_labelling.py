@@ -10,8 +10,8 @@ from uabench_hf.api.ship_arguments import ModelArgument, Options, named_again
 from uabench_hf.console import note
 from uabench_hf.errors import UABenchError, with_keyword_errors
 from uabench_hf.report.ships.assess import model_caveats
-from uabench_hf.tasks.ship_noise import predict as labelling
-from uabench_hf.tasks.ship_noise.spans import SpanRules
+from uabench_hf.tasks.ship_noise.deployment import predict as labelling
+from uabench_hf.tasks.ship_noise.deployment.spans import SpanRules
 from uabench_hf.tasks.ship_noise.trained import TrainedModel
 
 

@@ -11,11 +11,11 @@ from uabench_hf.errors import UABenchError, with_keyword_errors
 from uabench_hf.model_adapters.classifiers.base import KnownClassifier
 from uabench_hf.model_adapters.registry import load_classifier
 from uabench_hf.store.dataset_folder import Location, open_folder
-from uabench_hf.tasks.ship_noise import adapt as adapting
-from uabench_hf.tasks.ship_noise import assess as assessing
-from uabench_hf.tasks.ship_noise import train as training
+from uabench_hf.tasks.classification.segments import open_ships
+from uabench_hf.tasks.ship_noise.experiments import adapt as adapting
+from uabench_hf.tasks.ship_noise.experiments import assess as assessing
+from uabench_hf.tasks.ship_noise.experiments import train as training
 from uabench_hf.tasks.ship_noise.protocol import Protocol, view_named
-from uabench_hf.tasks.ship_noise.segments import open_ships
 
 
 def _classifier(

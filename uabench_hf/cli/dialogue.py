@@ -51,7 +51,7 @@ def demo(
     It downloads nothing and needs no torch. Example: uabench demo
     """
     from uabench_hf.report.dialogue.summary import summary_section
-    from uabench_hf.tasks.dialogue.results import Metrics
+    from uabench_hf.tasks.dialogue.scores.results import Metrics
 
     runs = uabench_hf.demo(out=out, workers=workers, data=data)
     if as_json:

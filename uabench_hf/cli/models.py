@@ -121,7 +121,7 @@ def finetune(
     if as_json:
         print_json(record.model_dump(mode="json"))
     else:
-        from uabench_hf.tasks.dialogue.finetune import summary
+        from uabench_hf.tasks.dialogue.training.finetune import summary
 
         print_text(summary(record, out))
 
@@ -141,7 +141,7 @@ def lm_eval(
     """
     require_extra("lm-eval", "lm_eval")
     from uabench_hf.model_adapters.registry import parse_options
-    from uabench_hf.tasks.dialogue.lm_eval_plugin.command import run_harness
+    from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.command import run_harness
 
     options = parse_options(model_options, trust_remote_code)
     run_harness({"model": model, "options": options, "config": config, "data": data}, context.args)

@@ -33,7 +33,7 @@ def print_sweep(runs: Sequence["Run"], as_json: bool) -> None:
     from uabench_hf.report.dialogue.overview import overview_section
     from uabench_hf.report.dialogue.summary import labelled, same_records
     from uabench_hf.store.processes import Processes
-    from uabench_hf.tasks.dialogue.results import Metrics
+    from uabench_hf.tasks.dialogue.scores.results import Metrics
 
     if not Processes.current().is_main:
         return

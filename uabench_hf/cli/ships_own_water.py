@@ -114,7 +114,7 @@ def predict(
     """
     from uabench_hf import ships
     from uabench_hf.model_adapters.registry import parse_options
-    from uabench_hf.tasks.ship_noise.predict_outputs import SHEET_FILE
+    from uabench_hf.tasks.ship_noise.deployment.outputs import SHEET_FILE
 
     results = ships.predict(
         run,

@@ -15,10 +15,10 @@ from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
 from uabench_hf.store.dialogue_columns import taxonomy_of
 from uabench_hf.store.run_folder import Prediction
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
-from uabench_hf.tasks.dialogue.judged import judged_by_condition
 from uabench_hf.tasks.dialogue.protocol import shuffled_choices
 from uabench_hf.tasks.dialogue.rows import checked_rows
-from uabench_hf.tasks.dialogue.scores import ORIGINAL, score_conditions
+from uabench_hf.tasks.dialogue.scores.judged import judged_by_condition
+from uabench_hf.tasks.dialogue.scores.scorer import ORIGINAL, score_conditions
 
 _TOLERANCE = 1e-9
 

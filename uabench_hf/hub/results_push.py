@@ -22,7 +22,7 @@ from uabench_hf.hub.submission import (
 )
 from uabench_hf.hub.submission_fields import Benchmark
 from uabench_hf.report.dialogue.summary import ACCURACIES
-from uabench_hf.tasks.dialogue.scores import ORIGINAL
+from uabench_hf.tasks.dialogue.scores.scorer import ORIGINAL
 
 TASKS_FILE = "eval.yaml"
 

@@ -13,11 +13,11 @@ from uabench_hf.hub.rescoring import (
 )
 from uabench_hf.hub.ship_submission import TRANSFER_SCORES, SubmittedDirection
 from uabench_hf.store.dataset_folder import StoredConfig
+from uabench_hf.tasks.classification.rows import answer_row
+from uabench_hf.tasks.classification.segments import Segment, read_segments
 from uabench_hf.tasks.ship_noise.directions import Direction
 from uabench_hf.tasks.ship_noise.protocol import Protocol
-from uabench_hf.tasks.ship_noise.rows import answer_row
-from uabench_hf.tasks.ship_noise.segments import Segment, read_segments
-from uabench_hf.tasks.ship_noise.transfer_scores import score_direction
+from uabench_hf.tasks.ship_noise.scores.transfer import score_direction
 
 
 def mapping_key(submitted: SubmittedDirection) -> str:

@@ -9,10 +9,10 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.hub.privacy import Scrubber, public_name
 from uabench_hf.hub.submission_fields import Benchmark, Name, Strict, SubmissionBase
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.ship_noise.compare import Trial, TrialsOf
+from uabench_hf.tasks.classification.rows import AnswerRow
 from uabench_hf.tasks.ship_noise.protocol import MAX_FOLDS, Protocol
-from uabench_hf.tasks.ship_noise.rows import AnswerRow
-from uabench_hf.tasks.ship_noise.transfer_scores import Answers
+from uabench_hf.tasks.ship_noise.scores.compare import Trial, TrialsOf
+from uabench_hf.tasks.ship_noise.scores.transfer import Answers
 
 MAX_CLASSES = 1_000
 MAX_DIRECTIONS = 400

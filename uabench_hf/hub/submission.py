@@ -17,10 +17,10 @@ from uabench_hf.hub.submission_fields import Benchmark, Name, SubmissionBase
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.versioned import MAX_DOCUMENT_BYTES
 from uabench_hf.tasks.dialogue.conversation import MAX_REPLY_CHARACTERS
-from uabench_hf.tasks.dialogue.judged import Judged, judge_rows, judged_conditions
 from uabench_hf.tasks.dialogue.protocol import TURNS
 from uabench_hf.tasks.dialogue.rows import DialogueRow
-from uabench_hf.tasks.dialogue.scores import level_values
+from uabench_hf.tasks.dialogue.scores.judged import Judged, judge_rows, judged_conditions
+from uabench_hf.tasks.dialogue.scores.scorer import level_values
 from uabench_hf.tasks.dialogue.settings import Protocol, RunSettings
 
 FOLDER = "submissions"

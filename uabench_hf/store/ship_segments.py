@@ -13,9 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uabench_hf.acoustics.audio import decode, encode_flac
+from uabench_hf.acoustics.front_end import PAPER_FRONT_END, FrontEnd
 from uabench_hf.acoustics.logmel import SEGMENT_SAMPLES, log_mel, without_dc
 from uabench_hf.arrays import Audio, Ints
 from uabench_hf.model import SAMPLE_RATE_HZ
+from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.dataset_folder import StoredConfig
 
 if TYPE_CHECKING:
@@ -28,6 +30,11 @@ _QUIET_RMS = 2.0**-11  # -66 dBFS
 _MAX_GAIN_EXPONENT = 64
 
 Rows = Sequence[int] | Ints
+
+
+def front_end_of(info: ConfigInfo) -> FrontEnd:
+    stored = info.settings.get("front_end", PAPER_FRONT_END.stored())
+    return FrontEnd.from_stored(stored, f"the config {info.name}")
 
 
 def ship_features(classes: Sequence[str]) -> "Features":

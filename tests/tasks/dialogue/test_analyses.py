@@ -10,10 +10,10 @@ from sklearn import metrics
 import uabench_hf
 from tests.support.made_runs import made_rows, made_run, replies_naming
 from uabench_hf.errors import UABenchError
-from uabench_hf.tasks.dialogue import analyses
-from uabench_hf.tasks.dialogue.analyses_paired import compare_runs
-from uabench_hf.tasks.dialogue.judged import Judged
-from uabench_hf.tasks.dialogue.scores import score_judgements
+from uabench_hf.tasks.dialogue.scores import analyses
+from uabench_hf.tasks.dialogue.scores.judged import Judged
+from uabench_hf.tasks.dialogue.scores.paired import compare_runs
+from uabench_hf.tasks.dialogue.scores.scorer import score_judgements
 
 PULSES, SIGNALS = ["CW", "LFM", "HFM"], ["2FSK", "4FSK", "BPSK", "QPSK", "OFDM"]
 SHIPS = ["cargo", "cruise", "fishing", "warship", "underwater_target"]

@@ -10,7 +10,7 @@ from uabench_hf.dataset_scripts.synthetic.corpus import Corpus
 from uabench_hf.model_adapters.dsp_features import FEATURE_COUNT, dsp_features
 from uabench_hf.model_adapters.forest import Forest
 from uabench_hf.store.dataset_folder import LocalFolder, open_config
-from uabench_hf.tasks.dialogue import training_clips
+from uabench_hf.tasks.dialogue.training import clips as training_clips
 
 
 @pytest.fixture(autouse=True)

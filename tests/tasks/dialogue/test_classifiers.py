@@ -9,8 +9,8 @@ import soundfile
 import uabench_hf
 from uabench_hf import UABenchError
 from uabench_hf.store.dataset_folder import LocalFolder, open_config
-from uabench_hf.tasks.dialogue import training_clips
 from uabench_hf.tasks.dialogue.records import Records
+from uabench_hf.tasks.dialogue.training import clips as training_clips
 from uabench_hf.taxonomy import L3_NAMES, LEAVES, leaf_named
 
 ENCODER = """

@@ -1,6 +1,6 @@
 import pytest
 
-from uabench_hf.tasks.dialogue.decoders import final
+from uabench_hf.tasks.dialogue.decoders.built_in import final
 from uabench_hf.taxonomy import L1_NAMES, branch
 
 SHIPS = branch("passive")

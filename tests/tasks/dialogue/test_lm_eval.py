@@ -7,8 +7,8 @@ from lm_eval import simple_evaluate
 from lm_eval.tasks import TaskManager
 
 import uabench_hf
-from uabench_hf.tasks.dialogue.lm_eval_plugin import TASK_FOLDER
-from uabench_hf.tasks.dialogue.lm_eval_plugin.model import ChatLM
+from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin import TASK_FOLDER
+from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.model import ChatLM
 
 pytestmark = pytest.mark.usefixtures("quick_harness")
 

@@ -7,8 +7,7 @@ import pytest
 import uabench_hf
 from uabench_hf import UABenchError
 from uabench_hf.dataset_scripts.synthetic.questions import questions, reference_letters
-from uabench_hf.tasks.dialogue import decoders
-from uabench_hf.tasks.dialogue.lexical import category
+from uabench_hf.tasks.dialogue.decoders import built_in as decoders
 from uabench_hf.tasks.dialogue.protocol import (
     dialogue_for,
     judge,
@@ -16,6 +15,7 @@ from uabench_hf.tasks.dialogue.protocol import (
     script_for,
     shuffled_choices,
 )
+from uabench_hf.tasks.dialogue.scores.lexical import category
 from uabench_hf.taxonomy import L1_NAMES, L3_NAMES, LEAVES, branch, option_text, options_in
 
 SHIPS = branch("passive")

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.ship_runs import FAST, import_boats
-from uabench_hf.tasks.ship_noise import adapt as task
+from uabench_hf.tasks.ship_noise.experiments import adapt as task
 
 
 @pytest.fixture

@@ -67,7 +67,7 @@ def test_the_contract(family, boats, tmp_path, monkeypatch):
     assert direction["target"] == "south" and direction["accuracy"]["value"] > 0.6
 
     # Two folds take less time than five, and the same path.
-    monkeypatch.setattr("uabench_hf.tasks.ship_noise.assess.FOLDS", 2)
+    monkeypatch.setattr("uabench_hf.tasks.ship_noise.experiments.assess.FOLDS", 2)
     judged = ships.assess(
         "south", others=[whole], data=boats.data, out=tmp_path / "a", **family.model
     )

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from uabench_hf.tasks.ship_noise.segments import read_segments
+from uabench_hf.tasks.classification.segments import read_segments
 
 IN_OCEANSHIP = {"motorboat": "Pleasure Craft", "passenger": "Tug", "tug": "Cargo"}
 

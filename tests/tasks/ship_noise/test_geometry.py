@@ -8,9 +8,9 @@ from sklearn.metrics.pairwise import cosine_distances
 from uabench_hf.dataset_scripts.ships.waters import build_waters
 from uabench_hf.store.dataset_folder import LocalFolder
 from uabench_hf.store.ship_segments import log_mel_batches
-from uabench_hf.tasks.ship_noise import geometry
-from uabench_hf.tasks.ship_noise.geometry_scores import band_fractions, compare_datasets
-from uabench_hf.tasks.ship_noise.segments import read_segments
+from uabench_hf.tasks.classification.segments import read_segments
+from uabench_hf.tasks.ship_noise.diagnostics import geometry
+from uabench_hf.tasks.ship_noise.diagnostics.geometry_scores import band_fractions, compare_datasets
 
 
 def centroids(config):

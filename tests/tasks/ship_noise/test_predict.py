@@ -15,9 +15,9 @@ from tests.support.ship_runs import boat_sound
 from uabench_hf import UABenchError, ships
 from uabench_hf.acoustics.recordings import cut_segments, probe, stream_16k
 from uabench_hf.model_adapters.classifiers.quick import SpectraEncoder
-from uabench_hf.tasks.ship_noise.novelty import NOVELTY_FILE, NoveltyModel
-from uabench_hf.tasks.ship_noise.spans import smoothed
-from uabench_hf.tasks.ship_noise.windows import BatchReader, batch_starts
+from uabench_hf.tasks.ship_noise.deployment.spans import smoothed
+from uabench_hf.tasks.ship_noise.deployment.windows import BatchReader, batch_starts
+from uabench_hf.tasks.ship_noise.diagnostics.novelty import NOVELTY_FILE, NoveltyModel
 
 TONE = 0.3 * np.sin(2 * np.pi * 1000 * np.arange(9 * 16_000) / 16_000)
 

@@ -18,10 +18,10 @@ from uabench_hf import UABenchError, ships
 from uabench_hf.dataset_scripts.ships.views import published_split
 from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.dataset_folder import open_folder
+from uabench_hf.tasks.classification.segments import open_ships, read_segments
 from uabench_hf.tasks.ship_noise.controls import changes_of
 from uabench_hf.tasks.ship_noise.folds import fold_partitions, with_validation
 from uabench_hf.tasks.ship_noise.pooling import windows_of
-from uabench_hf.tasks.ship_noise.segments import open_ships, read_segments
 
 XIE9_TEST = {9, 13, 20, 24, 27, 35, 42, 48, 50, 55, 57, 62, 65, 71, 72, 75, 78, 83, 87, 92, 95}
 

@@ -13,8 +13,8 @@ from uabench_hf.model_adapters.classifiers.resnet import training as fit
 from uabench_hf.model_adapters.classifiers.resnet.batches import LogMelEncoder
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.ship_segments import log_mel_batches
-from uabench_hf.tasks.ship_noise import clips
-from uabench_hf.tasks.ship_noise.segments import read_segments
+from uabench_hf.tasks.classification import clips
+from uabench_hf.tasks.classification.segments import read_segments
 from uabench_hf.tasks.ship_noise.trained import TrainedModel
 
 

@@ -8,10 +8,10 @@ from sklearn.metrics import accuracy_score, f1_score, precision_score
 from tests.support.ship_runs import TONES_HZ, import_boats
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.ship_segments import segment_batches
-from uabench_hf.tasks.ship_noise import segments
+from uabench_hf.tasks.classification import segments
 from uabench_hf.tasks.ship_noise.directions import Direction
+from uabench_hf.tasks.ship_noise.scores.transfer import score_direction
 from uabench_hf.tasks.ship_noise.trained import TrainedModel
-from uabench_hf.tasks.ship_noise.transfer_scores import score_direction
 
 LAKE_TO_SEA = Direction(
     model="m",

@@ -6,7 +6,7 @@ import pytest
 from tests.support.made_runs import made_rows, made_run, replies_naming
 from uabench_hf.report.dialogue.summary import summary_section
 from uabench_hf.report.formats.markdown import render_markdown
-from uabench_hf.tasks.dialogue.scores import score_dialogue_run
+from uabench_hf.tasks.dialogue.scores.scorer import score_dialogue_run
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from uabench_hf.report.dialogue.summary import (
 from uabench_hf.report.dialogue.verdicts import side_of
 from uabench_hf.report.section import Block, Section, Table, with_interval
 from uabench_hf.scoring.bootstrap import MIN_GROUPS
-from uabench_hf.tasks.dialogue.results import Comparison
+from uabench_hf.tasks.dialogue.scores.results import Comparison
 from uabench_hf.taxonomy import L2_TITLES
 
 _FINDINGS = {

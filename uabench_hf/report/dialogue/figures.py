@@ -18,9 +18,9 @@ from uabench_hf.report.heat_map import draw_heat_map
 from uabench_hf.report.section import NOT_ESTIMABLE, Figure
 from uabench_hf.scoring.bootstrap import Estimate
 from uabench_hf.scoring.classification import ratio
-from uabench_hf.tasks.dialogue.analyses import TERCILES
-from uabench_hf.tasks.dialogue.results import AnalysedRun
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
+from uabench_hf.tasks.dialogue.scores.analyses import TERCILES
+from uabench_hf.tasks.dialogue.scores.results import AnalysedRun
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

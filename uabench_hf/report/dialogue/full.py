@@ -21,8 +21,8 @@ from uabench_hf.report.dialogue.verdicts import verdicts
 from uabench_hf.report.section import Block, Heading, Paragraph, Report, Section, Table
 from uabench_hf.scoring.bootstrap import MIN_GROUPS, REPLICATES
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.dialogue.analyses import analyse_run
-from uabench_hf.tasks.dialogue.results import AnalysedRun
+from uabench_hf.tasks.dialogue.scores.analyses import analyse_run
+from uabench_hf.tasks.dialogue.scores.results import AnalysedRun
 
 _MOST_RUNS_UNFOLDED = 3
 _METHOD = (

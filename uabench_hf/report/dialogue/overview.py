@@ -12,8 +12,8 @@ from uabench_hf.report.dialogue.verdicts import (
     league_of,
 )
 from uabench_hf.report.section import Paragraph, Section, Table, percent, with_best, with_interval
-from uabench_hf.tasks.dialogue.results import Metrics
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
+from uabench_hf.tasks.dialogue.scores.results import Metrics
 
 
 def anchor_of(position: int) -> str:

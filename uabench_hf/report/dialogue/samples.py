@@ -6,8 +6,8 @@ from uabench_hf.report.dialogue.tables import OUTCOME_TITLES
 from uabench_hf.report.section import Outcomes, Sample, Samples
 from uabench_hf.store.run_clips import kept_clip
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.dialogue.analyses import predicted_column
 from uabench_hf.tasks.dialogue.samples import dialogue_lines, judged_originals, sample_questions
+from uabench_hf.tasks.dialogue.scores.analyses import predicted_column
 from uabench_hf.tasks.dialogue.settings import RunSettings
 
 

@@ -21,8 +21,8 @@ from uabench_hf.report.section import (
     with_interval,
 )
 from uabench_hf.scoring.bootstrap import MIN_GROUPS, Estimate
-from uabench_hf.tasks.dialogue.results import Metrics
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
+from uabench_hf.tasks.dialogue.scores.results import Metrics
 from uabench_hf.tasks.dialogue.settings import Protocol
 from uabench_hf.taxonomy import L1_NAMES
 

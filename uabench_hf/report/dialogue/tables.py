@@ -14,9 +14,9 @@ from uabench_hf.report.dialogue.summary import (
 )
 from uabench_hf.report.dialogue.verdicts import league_of
 from uabench_hf.report.section import Table, decimal, percent, with_best, with_interval
-from uabench_hf.tasks.dialogue.analyses import TERCILES
-from uabench_hf.tasks.dialogue.results import AnalysedRun, PartScores
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
+from uabench_hf.tasks.dialogue.scores.analyses import TERCILES
+from uabench_hf.tasks.dialogue.scores.results import AnalysedRun, PartScores
 from uabench_hf.taxonomy import L2_TITLES
 
 AnalysedRuns = Mapping[str, AnalysedRun]

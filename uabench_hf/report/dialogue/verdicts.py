@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from uabench_hf.report.section import percent, with_interval
 from uabench_hf.scoring.bootstrap import MIN_GROUPS, Estimate
-from uabench_hf.tasks.dialogue.results import Metrics
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
+from uabench_hf.tasks.dialogue.scores.results import Metrics
 
 Labelled = Mapping[str, Metrics]
 """Runs on the same records, by the label that tables give them."""

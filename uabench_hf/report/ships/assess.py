@@ -18,16 +18,16 @@ from uabench_hf.scoring.bootstrap import MIN_GROUPS
 from uabench_hf.scoring.weighted_groups import MIN_GROUPS_PER_CLASS
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.ship_noise import kinds
-from uabench_hf.tasks.ship_noise.assess_scores import (
+from uabench_hf.tasks.ship_noise.diagnostics.confounds import SIGNIFICANCE
+from uabench_hf.tasks.ship_noise.pooling import PooledScores
+from uabench_hf.tasks.ship_noise.scores.assessment import (
     CONSTANT,
     AssessScores,
     ModelScores,
     Verdict,
     score_assessment,
 )
-from uabench_hf.tasks.ship_noise.confounds import SIGNIFICANCE
-from uabench_hf.tasks.ship_noise.pooling import PooledScores
-from uabench_hf.tasks.ship_noise.scores import scored
+from uabench_hf.tasks.ship_noise.scores.metrics import scored
 from uabench_hf.tasks.ship_noise.settings import AssessSettings
 from uabench_hf.tasks.ship_noise.trained import TrainedModel
 

@@ -10,8 +10,8 @@ from uabench_hf.report.section import Block, Figure, Heading, Sample, Samples, T
 from uabench_hf.report.ships.parts import draw_spectra, legend_below
 from uabench_hf.store.run_clips import kept_clip
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.ship_noise.assess_exhibits import SPECTRA_FILE, Spectra
-from uabench_hf.tasks.ship_noise.assess_scores import worst_mistakes
+from uabench_hf.tasks.ship_noise.diagnostics.exhibits import SPECTRA_FILE, Spectra
+from uabench_hf.tasks.ship_noise.scores.assessment import worst_mistakes
 
 
 def spectrum_figure(run: RunFolder, other_models: int) -> Figure:

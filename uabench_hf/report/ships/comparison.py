@@ -2,7 +2,7 @@
 
 from uabench_hf.report.section import Block, Section, Table, decimal
 from uabench_hf.report.ships.parts import interval_note, score_text
-from uabench_hf.tasks.ship_noise.compare import Pairing, ShipComparison
+from uabench_hf.tasks.ship_noise.scores.compare import Pairing, ShipComparison
 
 _SCORES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "macro_f1": "Macro-F1"}
 

@@ -19,9 +19,9 @@ from uabench_hf.report.section import Block, Figure, Heading, Paragraph, Report,
 from uabench_hf.report.ships.parts import draw_spectra, legend_below
 from uabench_hf.store.config_info import SPLITS
 from uabench_hf.store.dataset_folder import StoredConfig
-from uabench_hf.tasks.ship_noise.assess_exhibits import class_spectra
-from uabench_hf.tasks.ship_noise.clips import SegmentClips
-from uabench_hf.tasks.ship_noise.segments import SEGMENT_S, Segment, read_segments
+from uabench_hf.tasks.classification.clips import SegmentClips
+from uabench_hf.tasks.classification.segments import SEGMENT_S, Segment, read_segments
+from uabench_hf.tasks.ship_noise.diagnostics.exhibits import class_spectra
 
 MOST_PICTURED_CLASSES = 16
 

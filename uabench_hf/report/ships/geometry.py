@@ -6,12 +6,12 @@ from typing import Any
 from uabench_hf.report.section import Block, Figure, Section, Table, decimal
 from uabench_hf.report.ships.parts import NOT_APPLICABLE, draw_spectra, interval_note, score_text
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.ship_noise.geometry_scores import (
+from uabench_hf.tasks.ship_noise.diagnostics.geometry_scores import (
     ConditionGeometry,
     DatasetGeometry,
     score_geometry,
 )
-from uabench_hf.tasks.ship_noise.scores import scored
+from uabench_hf.tasks.ship_noise.scores.metrics import scored
 
 _DC_WORDS = {"dc_kept": "kept", "dc_removed": "removed"}
 

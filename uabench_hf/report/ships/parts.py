@@ -10,8 +10,8 @@ from uabench_hf.report.heat_map import draw_heat_map
 from uabench_hf.report.section import Block, Figure, Table, decimal, percent, with_interval
 from uabench_hf.scoring.bootstrap import Estimate
 from uabench_hf.scoring.classification import ratio
-from uabench_hf.tasks.ship_noise.confounds import SIGNIFICANCE, Confound
-from uabench_hf.tasks.ship_noise.transfer_scores import ClassScores, DirectionScores
+from uabench_hf.tasks.ship_noise.diagnostics.confounds import SIGNIFICANCE, Confound
+from uabench_hf.tasks.ship_noise.scores.transfer import ClassScores, DirectionScores
 
 INTERVALS = "Brackets hold 95% intervals over whole groups, by default recordings."
 NOT_APPLICABLE = "n/a"

@@ -14,9 +14,8 @@ from uabench_hf.report.ships.parts import (
 from uabench_hf.report.ships.training_details import class_blocks, how_trained, kept_epoch
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.ship_noise.controls import TITLES
-from uabench_hf.tasks.ship_noise.scores import scored
-from uabench_hf.tasks.ship_noise.settings import AdaptSettings, TrainSettings
-from uabench_hf.tasks.ship_noise.train_scores import (
+from uabench_hf.tasks.ship_noise.scores.metrics import scored
+from uabench_hf.tasks.ship_noise.scores.training import (
     SeedScores,
     SeedsScores,
     Spread,
@@ -24,6 +23,7 @@ from uabench_hf.tasks.ship_noise.train_scores import (
     score_adaptation,
     score_training,
 )
+from uabench_hf.tasks.ship_noise.settings import AdaptSettings, TrainSettings
 from uabench_hf.tasks.ship_noise.trained import seed_condition
 
 _SCORE_COLUMNS = ["Accuracy", "Macro-F1", "Macro-F1, present classes"]

@@ -13,8 +13,8 @@ from uabench_hf.model_adapters.classifiers.resnet.recipes import Recipe, power_w
 from uabench_hf.report.section import Block, Figure, Paragraph, Table
 from uabench_hf.report.ships.parts import NOT_APPLICABLE, class_cells
 from uabench_hf.store.run_folder import RunFolder, RunInfo
+from uabench_hf.tasks.ship_noise.scores.training import SeedScores
 from uabench_hf.tasks.ship_noise.settings import Settings, TrainSettings
-from uabench_hf.tasks.ship_noise.train_scores import SeedScores
 
 
 class _NetworkSettings(Settings):

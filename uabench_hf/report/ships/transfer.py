@@ -16,9 +16,9 @@ from uabench_hf.report.ships.parts import (
     score_text,
 )
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.ship_noise.scores import scored
+from uabench_hf.tasks.ship_noise.scores.metrics import scored
+from uabench_hf.tasks.ship_noise.scores.transfer import DirectionScores, score_transfer
 from uabench_hf.tasks.ship_noise.settings import TransferSettings
-from uabench_hf.tasks.ship_noise.transfer_scores import DirectionScores, score_transfer
 
 _DESTINATIONS_SHOWN = 3
 _OUTCOMES = {"beats": "yes", "unclear": "not shown", "fails": "no"}

@@ -1,0 +1,1 @@
+"""The experiment engine: sources, a label map, a splitter, a model and conditions."""

@@ -1,0 +1,83 @@
+"""The prediction rows of ship runs, and reading them back checked."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NotRequired, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict
+
+from uabench_hf.errors import UABenchError
+from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.tasks.classification.segments import Segment
+
+
+class Row(TypedDict):
+    id: str
+    condition: str
+    label: str
+    """In the tested config's own words, or in its view's."""
+    group: str
+    """What is independent, for intervals."""
+
+
+class Answer(TypedDict):
+    predicted: str
+    """In the words of the library that the model was trained on."""
+    restricted: NotRequired[str | None]
+    """The answer when only mapped classes are allowed."""
+    confidence: NotRequired[float]
+
+
+class AnswerRow(Row, Answer):
+    recording: NotRequired[str]
+    """Absent, like the times, from the training and transfer runs of release 0.1."""
+    start_s: NotRequired[float]
+    end_s: NotRequired[float]
+    fold: NotRequired[int]
+    file: NotRequired[str]
+    """With `offset_s`, in assessments: where to listen."""
+    offset_s: NotRequired[float]
+
+
+class SpectrumRow(Row):
+    config: str
+    spectrum_db: list[float]
+
+
+AnyRow = TypeVar("AnyRow", bound=Row)
+
+
+def answer_row(segment: Segment, condition: str, answer: Answer) -> AnswerRow:
+    return {
+        "id": segment.id,
+        "condition": condition,
+        "label": segment.label,
+        "group": segment.group,
+        **answer,  # type: ignore[typeddict-item]  # mypy wants the optional keys named
+        "recording": segment.recording,
+        "start_s": round(segment.start_s, 3),
+        "end_s": round(segment.end_s, 3),
+    }
+
+
+def checked_rows(run: RunFolder, row_type: type[AnyRow]) -> list[AnyRow]:
+    """Return a complete run's rows, refusing one that lacks a field or has a wrong type."""
+    rows, validate = [], TypeAdapter(row_type).validate_python
+    for row in run.complete_rows():
+        try:
+            rows.append(validate(row, strict=True))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise UABenchError(
+                f"The prediction for {row['id']} in {run.path} is damaged. {problem['loc'][0]}: "
+                f"{problem['msg']}. Delete its line, and repeat the command that made the run."
+            ) from None
+    return rows
+
+
+def by_condition(rows: Iterable[AnyRow]) -> dict[str, list[AnyRow]]:
+    grouped = defaultdict(list)
+    for row in rows:
+        grouped[row["condition"]].append(row)
+    return grouped

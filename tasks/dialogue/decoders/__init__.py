@@ -1,0 +1,1 @@
+"""Reading a choice out of a reply."""

@@ -1,0 +1,73 @@
+"""Reading a choice out of a raw reply. A decoder returns the chosen name, or None if invalid."""
+
+import re
+from collections.abc import Callable, Sequence
+from string import ascii_letters
+
+from uabench_hf.errors import unknown_name
+from uabench_hf.tasks.dialogue.decoders.final_answer import final_choice, without_thinking
+from uabench_hf.taxonomy import letter_of, names_in
+
+Decoder = Callable[[str, Sequence[str]], str | None]
+
+_ANNOUNCED_LETTER = re.compile(
+    r"""(?: (?:(?:the|my)\ )? (?:(?:correct|best|final)\ )? (?:answer|choice|option) (?:\ is)? :?\ ?
+          | i\ (?:would\ )? (?:choose|pick|select)\ )?
+        (?:option\ )? [(\["']? (?P<letter>[a-z]) ["']?
+        (?: [)\]]?[.!]? | (?:[)\].:,]+\ |\ [-(]|\ (?=because\b)) (?P<rest>.+) )""",
+    re.IGNORECASE | re.VERBOSE | re.ASCII,
+)
+_HEDGE = re.compile(
+    r"\b(not|no|or|either|neither|nor|maybe|perhaps|unsure|cannot|wrong|incorrect)\b|n't|\?",
+    re.IGNORECASE,
+)
+
+
+def strict(reply: str, choices: Sequence[str]) -> str | None:
+    """The paper's rule: apart from outer whitespace, one ASCII option letter in either case."""
+    letter = reply.strip()
+    if len(letter) != 1 or letter not in ascii_letters:
+        return None
+    position = ord(letter.upper()) - ord("A")
+    return choices[position] if position < len(choices) else None
+
+
+def lenient(reply: str, choices: Sequence[str]) -> str | None:
+    """Also accept one announced letter, unless what follows hedges or names another option."""
+    match = _ANNOUNCED_LETTER.fullmatch(" ".join(reply.replace("*", "").replace("`", "").split()))
+    chosen = match and strict(match["letter"], choices)
+    if not match or not chosen:
+        return None
+    rest = match["rest"] or ""
+    others = {letter_of(at): name for at, name in enumerate(choices) if name != chosen}
+    letters = set(re.findall(r"\b(?:[A-Zb-z]\b|a(?! \w)\b)", rest))  # but not the article "a"
+    if {letter.upper() for letter in letters} & others.keys():
+        return None
+    return None if _HEDGE.search(rest) or names_in(rest, others.values()) else chosen
+
+
+def final(reply: str, choices: Sequence[str]) -> str | None:
+    """Accept the last announced answer outside the thinking, unless it is hedged or cut off."""
+    visible = without_thinking(reply)
+    if visible is None:
+        return None
+    # Over several lines, `lenient` would read the first item of a list of options as the answer.
+    is_one_line = len(visible.strip().splitlines()) == 1
+    return final_choice(visible, choices) or (
+        _opening_choice(visible, choices) if is_one_line else None
+    )
+
+
+def _opening_choice(line: str, choices: Sequence[str]) -> str | None:
+    """Read a reply such as "B. Passive" by the rules for an announced answer."""
+    return lenient(line, choices) and final_choice(f"Answer: {line}", choices)
+
+
+DECODERS: dict[str, Decoder] = {"strict": strict, "lenient": lenient, "final": final}
+
+
+def decoder_named(name: str) -> Decoder:
+    """Return a built-in decoder. It imports nothing, so the name may come from a stored file."""
+    if name not in DECODERS:
+        raise unknown_name("decoder", name, DECODERS)
+    return DECODERS[name]

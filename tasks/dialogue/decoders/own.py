@@ -1,0 +1,82 @@
+"""A user's own decoder, `file.py:function`.
+
+It is imported only when the user names it. A run stores the letters that it read, and is scored
+again from those.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from uabench_hf.errors import UABenchError, unknown_name
+from uabench_hf.files import file_sha256
+from uabench_hf.model_adapters.options import MAX_BATCH_SIZE
+from uabench_hf.model_adapters.registry import import_file
+from uabench_hf.tasks.dialogue.decoders.built_in import DECODERS, Decoder, strict
+from uabench_hf.tasks.dialogue.protocol import Choices
+from uabench_hf.taxonomy import letter_of
+
+
+class DecoderError(UABenchError):
+    """The fault is the decoder's, so no row is marked as the model's failure."""
+
+
+@dataclass(frozen=True)
+class NamedDecoder:
+    name: str
+    """As a run stores it: without a folder."""
+    decode: Decoder
+    sha256: str | None = None
+    """Of the file, for a user's own."""
+
+    def letters(self, replies: Sequence[str], choices: Choices) -> list[str]:
+        """Return the letter read at turns 1 and 2, or an empty string for an invalid reply."""
+        letters = []
+        for reply, names in zip(replies, choices, strict=False):
+            chosen = self.decode(reply, names)
+            letters.append(letter_of(list(names).index(chosen)) if chosen else "")
+        return letters
+
+
+def _checked(name: str, function: Callable[[str, Sequence[str]], object]) -> Decoder:
+    # Remembered, so that the gate and the stored letters agree even if the function varies.
+    @lru_cache(4 * MAX_BATCH_SIZE)
+    def decode(reply: str, choices: tuple[str, ...]) -> str | None:
+        try:
+            answer = function(reply, choices)
+        except Exception as error:
+            raise DecoderError(
+                f"The decoder {name} failed on {reply!r:.60}. {type(error).__name__}: {error}"
+            ) from error
+        if answer is None:
+            return None
+        if isinstance(answer, str) and answer in choices:
+            return answer
+        if isinstance(answer, str) and len(answer) == 1 and answer.isalpha():
+            return strict(answer, choices)
+        raise DecoderError(
+            f"The decoder {name} returned {answer!r:.60}. It must return one of the choices that "
+            "it is given, an option letter, or None."
+        )
+
+    return lambda reply, choices: decode(reply, tuple(choices))
+
+
+def load_decoder(name: str) -> NamedDecoder:
+    """Return the decoder that a user has just named. Never pass it a name from a stored file."""
+    file, _, function_name = str(name).rpartition(":")
+    if not file.endswith(".py"):
+        if name not in DECODERS:
+            raise unknown_name("decoder", str(name), [*DECODERS, "file.py:function"])
+        return NamedDecoder(name, DECODERS[name])
+    path = Path(file).expanduser()
+    if not path.is_file():
+        raise UABenchError(f"There is no decoder file {path}.")
+    members = vars(import_file(path))
+    function = members.get(function_name)
+    if not callable(function):
+        functions = [key for key, value in members.items() if callable(value)]
+        raise unknown_name(f"function in {path}", function_name, functions)
+    short_name = f"{path.name}:{function_name}"
+    return NamedDecoder(short_name, _checked(short_name, function), file_sha256(path))

@@ -1,0 +1,1 @@
+"""The dialogue inside Inspect and lm-evaluation-harness."""

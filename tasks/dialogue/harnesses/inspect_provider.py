@@ -1,0 +1,108 @@
+"""An Inspect model provider over any MODEL that `uabench run` takes."""
+
+import base64
+import threading
+from typing import Any
+
+import anyio
+from inspect_ai.model import ChatMessage, ContentAudio, GenerateConfig, ModelAPI, ModelOutput
+
+from uabench_hf.acoustics.audio import decode
+from uabench_hf.errors import UABenchError
+from uabench_hf.model import Dialogue, Message, Model
+from uabench_hf.model_adapters.registry import identity_of
+from uabench_hf.tasks.dialogue.conversation import end_batch
+from uabench_hf.tasks.dialogue.harnesses.inspect_settings import deciding_settings
+from uabench_hf.tasks.dialogue.harnesses.inspect_task import KEY_FIELD, OPTIONS_FIELD, TRAINED_FIELD
+from uabench_hf.tasks.dialogue.models import named_model
+from uabench_hf.tasks.dialogue.protocol import MAX_NEW_TOKENS
+from uabench_hf.tasks.dialogue.runner import check_takes_system_message
+
+_HONOURED = ("max_tokens", "temperature", "seed", "system_message")
+
+
+def _dialogue(chat: list[ChatMessage], max_new_tokens: int) -> Dialogue:
+    system = "\n\n".join(message.text for message in chat if message.role == "system")
+    turns = [message for message in chat if message.role != "system"]
+    metadata = chat[-1].metadata or {}
+    roles = [message.role for message in turns]
+    if KEY_FIELD not in metadata or roles != ["user", "assistant"] * (len(turns) // 2) + ["user"]:
+        raise UABenchError("uabench/ models answer only the task uabench_hf/uabench.")
+    clip = next(part for part in turns[0].content if isinstance(part, ContentAudio))
+    return Dialogue(
+        audio=decode(base64.b64decode(clip.audio.partition(",")[2])),
+        messages=tuple(
+            Message("user" if message.role == "user" else "assistant", message.text)
+            for message in turns
+        ),
+        turn=len(turns) // 2 + 1,
+        options=metadata[OPTIONS_FIELD],
+        max_new_tokens=max_new_tokens,
+        key=metadata[KEY_FIELD],
+        system=system or None,
+    )
+
+
+def _sampling_options(config: GenerateConfig) -> dict[str, float]:
+    """Return Inspect's settings as options of the model, refusing any that it would ignore."""
+    if ignored := sorted(deciding_settings(config).keys() - set(_HONOURED)):
+        raise UABenchError(
+            f"uabench/ models cannot honour these settings: {', '.join(ignored)}. "
+            f"They take: {', '.join(_HONOURED)}."
+        )
+    options = {"temperature": config.temperature} if config.temperature else {}
+    return options if config.seed is None else options | {"seed": config.seed}
+
+
+class AdapterAPI(ModelAPI):
+    """It answers one dialogue at a time, so a local model carries its cache but does not batch."""
+
+    def __init__(
+        self,
+        model_name: str,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        config: GenerateConfig | None = None,
+        **options: Any,
+    ) -> None:
+        config = config or GenerateConfig()
+        super().__init__(model_name, base_url, api_key, [], config)
+        if "temperature" in options:
+            raise UABenchError(
+                "Give Inspect the temperature as --temperature, so that its log is right."
+            )
+        self._options = options | ({"base_url": base_url} if base_url else {})
+        self._sampling = _sampling_options(config)
+        self._model = self._load(self._sampling)
+        self._lock = threading.Lock()
+        self._key: str | None = None
+
+    def _load(self, sampling: dict[str, float]) -> Model:
+        if "seed" in sampling and "seed" in self._options:
+            raise UABenchError("The seed is given twice: as --seed and with -M.")
+        # A classifier is fitted on replica, as Inspect does not tell a provider the task.
+        return named_model(self.model_name, self._options | sampling, None)
+
+    def max_connections(self) -> int:
+        return 1
+
+    def _reply(self, dialogue: Dialogue, sampling: dict[str, float]) -> str:
+        with self._lock:
+            if sampling != self._sampling:  # the task's settings override the model's
+                self._model, self._sampling = self._load(sampling), sampling
+            if dialogue.system:
+                check_takes_system_message(self._model)
+            if self._key not in (None, dialogue.key):
+                end_batch(self._model)
+            self._key = dialogue.key
+            (reply,) = self._model.reply([dialogue])
+            return reply
+
+    async def generate(
+        self, input: list[ChatMessage], tools: Any, tool_choice: Any, config: GenerateConfig
+    ) -> ModelOutput:
+        dialogue = _dialogue(input, config.max_tokens or MAX_NEW_TOKENS)
+        reply = await anyio.to_thread.run_sync(self._reply, dialogue, _sampling_options(config))
+        output = ModelOutput.from_content(self.model_name, reply)
+        output.metadata = {TRAINED_FIELD: identity_of(self._model).get("trained_on_benchmark")}
+        return output

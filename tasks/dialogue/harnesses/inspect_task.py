@@ -1,0 +1,132 @@
+"""An Inspect task that drives our state machine and reports through our scorer."""
+
+from inspect_ai import Task
+from inspect_ai.dataset import MemoryDataset, Sample
+from inspect_ai.model import (
+    ChatMessageSystem,
+    ChatMessageUser,
+    Content,
+    ContentAudio,
+    ContentText,
+    GenerateConfig,
+)
+from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, metric, scorer
+from inspect_ai.solver import Generate, Solver, TaskState, solver
+from pydantic import JsonValue, TypeAdapter
+
+from uabench_hf.model_adapters.openai_server import wav_base64
+from uabench_hf.store.dataset_folder import StoredConfig
+from uabench_hf.tasks.dialogue.controls import CONDITIONS
+from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder
+from uabench_hf.tasks.dialogue.protocol import next_turn
+from uabench_hf.tasks.dialogue.records import Records, balanced_subset
+from uabench_hf.tasks.dialogue.rows import checked_rows, choices_cell, row_of
+from uabench_hf.tasks.dialogue.runner import dialogue_key, script_of
+from uabench_hf.tasks.dialogue.scores.judged import judge_rows
+from uabench_hf.tasks.dialogue.scores.scorer import score_judgements, with_letters
+from uabench_hf.tasks.dialogue.settings import RunSettings
+from uabench_hf.taxonomy import UA_BENCH, Taxonomy
+
+# In a question's metadata, which Inspect sends to no server.
+KEY_FIELD = "uabench_key"
+OPTIONS_FIELD = "uabench_options"
+
+ROW_FIELD = "uabench_row"
+"""In a sample's store."""
+TRAINED_FIELD = "uabench_trained_on_benchmark"
+"""In the metadata of our provider's output."""
+
+
+@metric(scores="unreduced")
+def dialogue_scores(decoder: str, taxonomy: JsonValue = None) -> Metric:
+    classes = UA_BENCH if taxonomy is None else TypeAdapter(Taxonomy).validate_python(taxonomy)
+
+    def compute(scores: list[SampleScore]) -> dict[str, float]:
+        rows = checked_rows(each.score.metadata or {} for each in scores)
+        result = score_judgements(judge_rows(rows, decoder, classes), classes)
+        flat = {**result, **result["outcomes"], **result["lexical"]}
+        return {name: value for name, value in flat.items() if isinstance(value, int | float)}
+
+    return compute
+
+
+def dialogue_task(
+    config: StoredConfig,
+    settings: RunSettings,
+    decoder: NamedDecoder,
+    condition: str,
+    audio_first: bool,
+) -> Task:
+    records = Records(config, settings.split)
+    # In this order Inspect's own --limit is class-balanced too.
+    chosen = balanced_subset(records.all, settings.limit or len(records.all))
+    by_id = {record.id: record for record in chosen}
+    stored_settings = settings.model_dump(mode="json")
+
+    @solver
+    def gated_dialogue() -> Solver:
+        async def solve(state: TaskState, generate: Generate) -> TaskState:
+            record = by_id[str(state.sample_id)]
+            script = script_of(records, record, settings.shuffle_options, settings.prompts)
+            # Read only now: a dataset that held its clips would take gigabytes.
+            clip = wav_base64(CONDITIONS[condition](records, record))
+            opening: list[Content] = [ContentText(text=script.questions[0])]
+            audio = ContentAudio(audio=f"data:audio/wav;base64,{clip}", format="wav")
+            opening.insert(0 if audio_first else 1, audio)
+            key = dialogue_key(config.info.digest, condition, record.id)
+            if state.epoch > 1:  # a sampling model draws from the key, and epochs are to differ
+                key = dialogue_key(key, "epoch", str(state.epoch))
+            state.messages = [ChatMessageSystem(content=script.system)] if script.system else []
+            replies: list[str] = []
+            while turn := next_turn(script, replies, decoder.decode):
+                question = ChatMessageUser(
+                    content=opening if turn == 1 else script.questions[turn - 1],
+                    metadata={KEY_FIELD: key, OPTIONS_FIELD: script.options[turn - 1]},
+                )
+                state.messages.append(question)
+                state = await generate(state)
+                replies.append(state.output.completion)
+            row = row_of(records, record, condition, replies)
+            row["choices"] = choices_cell(script)
+            state.store.set(ROW_FIELD, with_letters(row, decoder, records.taxonomy))
+            return state
+
+        return solve
+
+    @scorer(metrics=[dialogue_scores(settings.decoder, stored_settings.get("taxonomy"))])
+    def gated_leaf() -> Scorer:
+        async def score(state: TaskState, target: Target) -> Score:
+            row = state.store.get(ROW_FIELD)
+            if row is None:
+                raise RuntimeError("The dialogue was cut short, so it cannot be scored.")
+            (judgement,) = judge_rows(checked_rows([row]), settings.decoder, records.taxonomy)
+            return Score(
+                value=int(judgement.outcome == "correct"),
+                answer=judgement.predicted_leaf,
+                explanation=judgement.outcome,
+                metadata=row,
+            )
+
+        return score
+
+    samples = [
+        Sample(
+            script_of(records, record, settings.shuffle_options, settings.prompts).questions[0],
+            target=record.leaf,
+            id=record.id,
+        )
+        for record in chosen
+    ]
+    info = config.info
+    return Task(
+        dataset=MemoryDataset(samples, name=info.name),
+        solver=gated_dialogue(),
+        scorer=gated_leaf(),
+        config=GenerateConfig(temperature=0, max_tokens=settings.max_new_tokens),
+        metadata={
+            "digest": info.digest,
+            "origin": info.origin,
+            "condition": condition,
+            "settings": stored_settings,
+        },
+    )

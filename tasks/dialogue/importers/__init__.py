@@ -1,0 +1,1 @@
+"""Turning replies that were made elsewhere into a run."""

@@ -1,0 +1,194 @@
+"""Turning answers that were made elsewhere into a run: a sheet of leaves, or JSONL of replies."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+
+from uabench_hf.console import note, warn
+from uabench_hf.errors import (
+    UABenchError,
+    check_limit,
+    invalid_fields,
+    nearest_hint,
+    problem_list,
+    unknown_name,
+)
+from uabench_hf.files import json_sha256
+from uabench_hf.sheets import Column, Row, read_sheet
+from uabench_hf.store.dataset_folder import StoredConfig
+from uabench_hf.store.json_lines import json_object, numbered_lines
+from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo, writing_run
+from uabench_hf.tasks.dialogue.controls import CONDITIONS
+from uabench_hf.tasks.dialogue.conversation import MAX_REPLY_CHARACTERS
+from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder
+from uabench_hf.tasks.dialogue.protocol import TURNS, judge
+from uabench_hf.tasks.dialogue.records import Record, Records
+from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, row_of, rows_by_condition
+from uabench_hf.tasks.dialogue.scores.scorer import with_letters
+from uabench_hf.tasks.dialogue.settings import RunSettings
+from uabench_hf.taxonomy import Leaf, Taxonomy
+
+_PROBLEMS_SHOWN = 30
+_COLUMNS = {
+    "id": Column("id", "record_id", "record"),
+    # Not "label" or "l3": a sheet made from the dataset has the true class under those names.
+    "prediction": Column(
+        "prediction", "predicted", "predicted_leaf", "predicted_label", "predicted_class", "pred"
+    ),
+}
+
+_Entry = tuple[str, Callable[[], DialogueRow]]
+"""A place in the user's file, and the function that reads it or raises."""
+
+
+class _Line(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+    id: str
+    replies: list[str] = Field(min_length=1, max_length=TURNS)
+    condition: str = ORIGINAL
+    choices: JsonValue = None
+
+
+class _Reader:
+    def __init__(self, config: StoredConfig, split: str, decoder: NamedDecoder) -> None:
+        self._records = Records(config, split)
+        self._by_id = {record.id: record for record in self._records.all}
+        self._source = f"the {split} split of {config.info.name}"
+        self._decoder = decoder
+
+    def _record(self, record_id: str) -> Record:
+        if record_id not in self._by_id:
+            # Searching a large split for the nearest id would take seconds for each row.
+            hint = nearest_hint(record_id, self._by_id) if len(self._by_id) < 3000 else ""
+            raise UABenchError(f"{record_id!r:.80} is not a record of {self._source}.{hint}")
+        return self._by_id[record_id]
+
+    def sheet_row(self, row: Row) -> DialogueRow:
+        record, taxonomy = self._record(row.text("id")), self._records.taxonomy
+        predicted = _predicted_leaf(row.text("prediction"), taxonomy)
+        letters = taxonomy.letters(predicted)
+        passes_gate = predicted.l1 == taxonomy.leaf_named(record.leaf).l1
+        return row_of(self._records, record, ORIGINAL, letters if passes_gate else letters[:1])
+
+    def json_row(self, content: bytes) -> DialogueRow:
+        fields = json_object(content)
+        if fields is None:
+            raise UABenchError("it is not a JSON object.")
+        try:
+            line = _Line.model_validate(fields)
+        except ValidationError as error:
+            raise invalid_fields("it", error) from None
+        if line.condition not in CONDITIONS:
+            raise unknown_name("condition", line.condition, CONDITIONS)
+        if line.choices is not None:
+            raise UABenchError("it has choices, but letters are read in the stored order.")
+        check_limit("A reply", max(map(len, line.replies)), MAX_REPLY_CHARACTERS, "characters")
+        record, taxonomy = self._record(line.id), self._records.taxonomy
+        # Refuses a right turn 1 without a turn 2.
+        judge(line.replies, record.leaf, None, self._decoder.decode, taxonomy)
+        row = row_of(self._records, record, line.condition, line.replies)
+        return with_letters(row, self._decoder, taxonomy)
+
+
+def _predicted_leaf(text: str, taxonomy: Taxonomy) -> Leaf:
+    if not text:
+        raise UABenchError("the prediction is empty. Name a leaf, or leave the row out.")
+    if leaf := taxonomy.find(text):
+        return leaf
+    numbered = {str(number): leaf for number, leaf in enumerate(taxonomy.leaves)}
+    if text not in numbered:
+        raise unknown_name("leaf class", text[:80], taxonomy.names)
+    return numbered[text]
+
+
+def _read_all(path: Path, entries: Iterable[_Entry]) -> list[DialogueRow]:
+    rows, problems = [], []
+    places: dict[tuple[str, str], str] = {}
+    for place, read in entries:
+        try:
+            row = read()
+            if (earlier := places.setdefault((row["condition"], row["id"]), place)) != place:
+                raise UABenchError(f"{row['id']} is also in {earlier}.")
+            rows.append(row)
+        except UABenchError as error:
+            problems.append(f"{place}: {error}")
+        if len(problems) == _PROBLEMS_SHOWN:
+            problems.append("The rest was not checked.")
+            break
+    if problems:
+        raise problem_list(f"{path} cannot be scored:", problems)
+    if not rows:
+        raise UABenchError(f"{path} is empty.")
+    return rows
+
+
+def write_outside_run(
+    rows: Sequence[DialogueRow],
+    config: StoredConfig,
+    settings: RunSettings,
+    identity: Mapping[str, JsonValue],
+    out: Path,
+) -> RunFolder:
+    """Store finished rows as a run. If they lack some of the split's records, it is partial."""
+    conditions = rows_by_condition(rows)
+    scored, whole = len(conditions[ORIGINAL]), config.info.rows(settings.split)
+    if scored < whole:
+        warn(f"{whole - scored:,} of the {whole:,} records have no answer, so the run is partial.")
+    settings = settings.on(config.info).changed(controls=list(conditions.keys() - {ORIGINAL}))
+    replies = [[row["id"], row["replies"]] for members in conditions.values() for row in members]
+    info = RunInfo(
+        **RunData.of(config.info).model_dump(),
+        kind="dialogue",
+        model={**identity, "replies_sha256": json_sha256(replies)},
+        settings=settings.model_dump(mode="json"),
+        expected_rows=len(rows),
+        partial=scored < whole,
+    )
+    with writing_run(out, info) as run:
+        if len(run.rows()) < len(rows):
+            run.append(rows, run.next_attempt())
+    return run
+
+
+def first_line_has(path: Path, key: str) -> bool:
+    """Tell JSONL of `replies` from that of the authors' evaluator, which has a `sample_id`."""
+    if path.suffix.casefold() != ".jsonl" or not path.is_file():
+        return False
+    return key in (next((json_object(line) for _, line in numbered_lines(path)), None) or {})
+
+
+def import_answers(
+    path: Path,
+    config: StoredConfig,
+    out: Path,
+    *,
+    split: str,
+    decoder: NamedDecoder,
+    name: str | None,
+) -> RunFolder:
+    if not path.is_file():
+        raise UABenchError(f"There is no file {path}.")
+    note(config.summary())
+    reader, is_sheet = _Reader(config, split, decoder), path.suffix.casefold() != ".jsonl"
+    if is_sheet and decoder.name != "strict":
+        raise UABenchError("A sheet names leaves, so it has no replies for a --decoder to read.")
+    entries: Iterable[_Entry]
+    if is_sheet:
+        sheet = read_sheet(path, _COLUMNS)
+        entries = ((f"row {row.line}", partial(reader.sheet_row, row)) for row in sheet.rows)
+    else:
+        entries = (
+            (f"line {at}", partial(reader.json_row, line)) for at, line in numbered_lines(path)
+        )
+    settings = RunSettings(
+        split=split,
+        decoder=decoder.name,
+        decoder_sha256=decoder.sha256,
+        replies_from="sheet" if is_sheet else "file",
+    )
+    return write_outside_run(
+        _read_all(path, entries), config, settings, {"name": name or path.stem}, out
+    )

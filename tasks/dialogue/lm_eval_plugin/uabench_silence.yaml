@@ -1,2 +1,0 @@
-task: uabench_silence
-class: !function uabench_hf.tasks.dialogue.lm_eval_plugin.task.SilenceTask

@@ -1,0 +1,1 @@
+"""A dialogue run's scores and analyses, as functions of its rows."""

@@ -1,0 +1,1 @@
+"""Fitting classifiers and fine-tuning chat models for the dialogue."""

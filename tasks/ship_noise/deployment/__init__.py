@@ -1,0 +1,1 @@
+"""Labelling new recordings with a trained model."""

@@ -1,0 +1,1 @@
+"""What else could explain a score: geometry, confounds, leakage and novelty."""

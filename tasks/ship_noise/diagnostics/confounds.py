@@ -1,0 +1,141 @@
+"""Whether something that is no property of a ship predicts the class all by itself.
+
+Each recording's class is predicted from one fact, by the other folds. A model can use such a fact
+too, so its score may then say nothing about ships.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from scipy.special import ndtr
+
+from uabench_hf.acoustics.draws import Draws
+from uabench_hf.arrays import Bools, Ints
+from uabench_hf.errors import invalid_fields
+from uabench_hf.files import write_atomically
+from uabench_hf.scoring.bootstrap import totals_by_group
+from uabench_hf.store.dataset_folder import StoredConfig
+from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.tasks.classification.clips import SegmentClips
+from uabench_hf.tasks.classification.segments import Segment
+from uabench_hf.tasks.ship_noise.folds import assign_folds
+from uabench_hf.tasks.ship_noise.scores.transfer import Answers
+
+CONFOUNDS_FILE = "confounds.json"
+SIGNIFICANCE = 0.01
+
+_MOST_RECORDINGS = 1_000
+_SEGMENTS_PER_RECORDING = 3
+# Below this share of the RMS, a segment's mean is its slowest sound and not an offset.
+_NEGLIGIBLE_DC = 0.02
+
+
+class Confound(BaseModel):
+    recordings: int
+    balanced_accuracy: float
+    constant: float
+    p_value: float
+    predicts_class: bool
+
+
+Confounds = dict[str, Confound | None]
+"""By fact. None where the config does not record it."""
+
+_FILE = TypeAdapter(Confounds)
+
+
+def p_value_over_constant(answers: Answers) -> float:
+    """Return the one-sided p-value for a balanced accuracy this far above a constant's.
+
+    Each group adds a share of the excess. Their sum is set against the root of their summed
+    squares, so a few groups cannot look certain, as they can to a bootstrap.
+    """
+    _, truth, support = np.unique(answers.truth, return_inverse=True, return_counts=True)
+    excess = ((answers.predicted == answers.truth) - 1 / len(support)) / support[truth]
+    by_group = totals_by_group(excess[:, None], answers.groups)
+    spread = float(np.linalg.norm(by_group))
+    return float(ndtr(-by_group.sum() / spread)) if spread > 1e-12 else 1.0
+
+
+def _by_lookup(values: Sequence[object], truth: Ints, is_train: Bools) -> Ints:
+    """Answer the class that is most typical of each value, and -1 for a value never seen."""
+    support = np.bincount(truth[is_train])
+    votes: dict[object, Counter[int]] = defaultdict(Counter)
+    for at in np.flatnonzero(is_train):
+        votes[values[at]][truth[at]] += 1 / support[truth[at]]
+    known = {value: own.most_common(1)[0][0] for value, own in votes.items() if value is not None}
+    return np.array([known.get(value, -1) for value in values])
+
+
+def _by_thresholds(values: Sequence[object], truth: Ints, is_train: Bools) -> Ints:
+    from sklearn.tree import DecisionTreeClassifier
+
+    column, leaves = np.array(values)[:, None], max(2, len(set(truth.tolist())))
+    tree = DecisionTreeClassifier(max_leaf_nodes=leaves, class_weight="balanced", random_state=0)
+    return tree.fit(column[is_train], truth[is_train]).predict(column)
+
+
+def _level_and_offset(config: StoredConfig, segments: Sequence[Segment]) -> tuple[float, float]:
+    step = -(-len(segments) // _SEGMENTS_PER_RECORDING)
+    clips = np.stack(list(SegmentClips(config, segments[::step])), dtype=np.float64)
+    rms = float(clips.std(axis=1).mean()) + 1e-30
+    offset = float(clips.mean()) / rms
+    return round(20 * np.log10(rms)), offset if abs(offset) > _NEGLIGIBLE_DC else 0.0
+
+
+def find_confounds(config: StoredConfig, segments: Sequence[Segment]) -> Confounds:
+    members: dict[tuple[str, str], list[Segment]] = defaultdict(list)
+    for segment in segments:
+        members[segment.recording, segment.label].append(segment)
+    every = list(members.values())
+    recordings = [every[at] for at in Draws("confounds").sample(len(every), _MOST_RECORDINGS)]
+    labels, groups = [own[0].label for own in recordings], [own[0].group for own in recordings]
+    if len(set(labels)) < 2 or len(set(groups)) < 2:
+        return {}
+    classes, truth = np.unique(labels, return_inverse=True)
+    folds = assign_folds(labels, groups)
+    rates = config.info.statistics.get("sample_rates_hz", {})
+    rate_of = {recording: rate for rate, own in rates.items() for recording in own}
+    levels, offsets = zip(*(_level_and_offset(config, own) for own in recordings), strict=True)
+    facts = {
+        "sample rate": ([rate_of.get(own[0].recording) for own in recordings], _by_lookup),
+        "DC offset": (offsets, _by_thresholds),
+        "level": (levels, _by_thresholds),
+        "day": ([own[0].day for own in recordings], _by_lookup),
+    }
+    found: Confounds = {}
+    for fact, (values, predict) in facts.items():
+        if all(value is None for value in values):
+            found[fact] = None
+            continue
+        predicted = np.empty(len(truth), np.int64)
+        for fold in np.unique(folds):
+            predicted[folds == fold] = predict(values, truth, folds != fold)[folds == fold]
+        p_value = p_value_over_constant(Answers(truth, predicted, groups, classes.tolist()))
+        recalls = np.bincount(truth, predicted == truth) / np.bincount(truth)
+        found[fact] = Confound(
+            recordings=len(truth),
+            balanced_accuracy=float(recalls.mean()),
+            constant=1 / len(classes),
+            p_value=p_value,
+            predicts_class=p_value <= SIGNIFICANCE,
+        )
+    return found
+
+
+def record_confounds(run: RunFolder, config: StoredConfig, segments: Sequence[Segment]) -> None:
+    if not (run.path / CONFOUNDS_FILE).exists():
+        write_atomically(
+            run.path / CONFOUNDS_FILE, _FILE.dump_json(find_confounds(config, segments))
+        )
+
+
+def stored_confounds(run: RunFolder) -> dict[str, dict[str, float] | None]:
+    """Return what the run found, as plain data. A run of release 0.1 did not look."""
+    path = run.path / CONFOUNDS_FILE
+    try:
+        return _FILE.dump_python(_FILE.validate_json(path.read_bytes())) if path.exists() else {}
+    except ValidationError as error:
+        raise invalid_fields(str(path), error) from None

@@ -1,0 +1,1 @@
+"""The commands. Each builds an experiment for the engine."""

@@ -1,0 +1,1 @@
+"""A ship run's scores, as functions of its rows."""
