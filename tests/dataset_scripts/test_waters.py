@@ -9,7 +9,7 @@ from uabench_hf.dataset_scripts.ships import waters
 from uabench_hf.errors import UABenchError
 from uabench_hf.model_adapters.classifiers.quick import describe
 from uabench_hf.store.dataset_folder import LocalFolder
-from uabench_hf.tasks.ship_noise.geometry_scores import cross_validate
+from uabench_hf.tasks.ship_noise.diagnostics.geometry_scores import cross_validate
 
 SMALLEST = {"scale": 0.01, "seed": 42, "name": None, "workers": 1, "overwrite": False}
 

@@ -20,8 +20,8 @@ from uabench_hf.dataset_scripts.synthetic.plan import plan_rows
 from uabench_hf.dataset_scripts.synthetic.selection import split_sizes
 from uabench_hf.parallel import Compute
 from uabench_hf.store.dataset_folder import LocalFolder, open_config
-from uabench_hf.tasks.dialogue.lexical import category
 from uabench_hf.tasks.dialogue.protocol import judge
+from uabench_hf.tasks.dialogue.scores.lexical import category
 from uabench_hf.taxonomy import L3_NAMES, LEAVES, leaf_named
 
 FROZEN = Path(__file__).parents[2] / "data" / "frozen_corpora.json"
