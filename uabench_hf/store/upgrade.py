@@ -1,0 +1,108 @@
+"""Reading what earlier releases stored. Nothing else asks which release wrote something."""
+
+import csv
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from uabench_hf.files import file_sha256, json_sha256
+from uabench_hf.sheets.writing import unguarded
+
+# Outputs. Releases 0.1 and 0.2 kept no ledger of the files that they wrote.
+
+_PAGE_START = re.compile(
+    rb'<!doctype html>\n<html lang="en">\n.{0,200}"default-src \'none\'; img-src data:;', re.DOTALL
+)
+_UNREADABLE = (OSError, ValueError, LookupError, TypeError, csv.Error)
+
+
+class EarlierOutput(NamedTuple):
+    name: str
+    sha256: str
+    """Of the file as it was written, or empty if it has been edited since."""
+    group: str | None = None
+
+
+def outputs_without_ledger(folder: Path) -> Iterator[EarlierOutput]:
+    """Yield the exports and predictions in a folder, from the listings and receipts beside them."""
+    for listing in (folder / ".uabench-export", *folder.glob("*-figures/.uabench-export-*")):
+        group = listing.name.removeprefix(".uabench-export").removeprefix("-") or "."
+        with suppress(*_UNREADABLE):
+            for name, sha256 in json.loads(listing.read_bytes()):
+                yield EarlierOutput(str(name), str(sha256), group)
+    if (folder / ".predicted").is_dir():
+        for path, is_unedited in _predictions_in(folder):
+            if path.is_file():
+                sha256 = file_sha256(path) if is_unedited else ""
+                yield EarlierOutput(path.relative_to(folder).as_posix(), sha256)
+
+
+def _rows(path: Path, separator: str = ",") -> list[list[str]]:
+    with suppress(*_UNREADABLE), path.open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file, delimiter=separator))
+    return []
+
+
+def _is_track_of(spans: list[list[str]], path: Path) -> bool:
+    lines = []
+    for _, start, end, label, score, *_ in spans:
+        text = re.escape(f"{float(start):.6f}\t{float(end):.6f}\t")
+        text += re.escape(re.sub(r"\s+", " ", unguarded(label)))
+        lines.append(text + (r"(?: \([01]\.\d\d\))?" if score else ""))
+    with suppress(*_UNREADABLE):
+        found = path.read_text("utf-8").splitlines()
+        return len(found) == len(lines) and all(map(re.fullmatch, lines, found))
+    return False
+
+
+def _is_raven_table_of(spans: list[list[str]], path: Path) -> bool:
+    rows = _rows(path, "\t")[1:]
+    if any(len(row) != 12 for row in rows) or len({tuple(row[5:9]) for row in rows}) > 1:
+        return False
+    return [[row[2], row[3], row[4], row[5], row[10]] for row in rows] == [
+        ["1", f"{float(start):.6f}", f"{float(end):.6f}", "0.0", " ".join(label.split())]
+        for _, start, end, label, *_ in spans
+    ]
+
+
+def _predictions_in(folder: Path) -> Iterator[tuple[Path, bool]]:
+    """Yield each file, and whether it is unedited. Only a recording's CSV has a stored hash."""
+    spans_of: dict[str, list[list[str]]] = {}
+    for path in folder.rglob("*.predicted.csv"):
+        name = path.relative_to(folder).as_posix().removesuffix(".predicted.csv")
+        receipt = folder / ".predicted" / f"{json_sha256(name.casefold())[:32]}.json"
+        with suppress(*_UNREADABLE):
+            is_unedited = json.loads(receipt.read_bytes())["csv_sha256"] == file_sha256(path)
+            yield path, is_unedited
+            spans = _rows(path)[1:] if is_unedited else []
+            track = folder / f"{name}.predicted.txt"
+            yield track, is_unedited and _is_track_of(spans, track)
+            table = folder / f"{name}.predicted.Table.1.selections.txt"
+            yield table, is_unedited and _is_raven_table_of(spans, table)
+            for span in spans:
+                spans_of.setdefault(span[0], []).append(span)
+
+    sheet = folder / "all.predictions.csv"
+    listed = [row[:3] + row[5:] for row in _rows(sheet)[1:]]
+    recordings = dict.fromkeys(row[0] for row in listed if row)
+    expected = [span for recording in recordings for span in spans_of.get(recording, [])]
+    if listed:
+        yield sheet, listed == expected
+    skipped = folder / "skipped.predictions.csv"
+    if rows := _rows(skipped):
+        yield skipped, rows[0] == ["file", "problem"] and all(len(row) == 2 for row in rows)
+
+
+def is_unrecorded_output(path: Path) -> bool:
+    """Whether a file has the form of a report page or of metrics, whose hashes were not kept."""
+    with suppress(*_UNREADABLE):
+        if path.suffix == ".html":
+            page = path.read_bytes()
+            return bool(_PAGE_START.match(page)) and page.endswith(b"</script>\n</body>\n</html>")
+        if path.name == "metrics.json" and path.with_name("run.json").is_file():
+            text = path.read_text("utf-8")
+            return text == json.dumps(json.loads(text), indent=2) + "\n"
+    return False
