@@ -53,6 +53,7 @@ class Annotation:
     """Where a span ends that runs on through a sequence of files."""
     vessel: str | None = None
     day: str | None = None
+    site: str | None = None
     recording: str | None = None
     """The longer recording that the file was cut from."""
 

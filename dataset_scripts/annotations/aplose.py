@@ -35,7 +35,7 @@ _NAMES = {
     "clock start": ("start_datetime",),
     "clock end": ("end_datetime",),
     "shape": ("type", "is_box"),
-    **{role: NAMES[role] for role in ("vessel", "day", "recording")},
+    **{role: NAMES[role] for role in ("vessel", "day", "recording", "site")},
 }
 _LAYOUT = ("dataset", "filename", "start_time", "end_time", "annotation", "annotator")
 _CLOCK = ("clock start", "clock end")

@@ -33,12 +33,14 @@ _NAMES = {
     "day": "day, date, recording date, datum, fecha",
     "recording": "recording id, source recording, original recording, parent recording, "
     "recording, recording name",
+    "site": "site, site id, site name, station, station id, station name",
 }
 NAMES = {role: tuple(names.split(", ")) for role, names in _NAMES.items()}
 CHANNEL_NOT_READ = "The channel column is not read: --channel picks one for all rows."
 
 _TIME_ROLES = ("start", "end", "duration", "offset")
-_NO_VESSEL = ("", "0", "na", "nan", "none", "null", "unknown")
+_UNKNOWN = ("", "na", "nan", "none", "null", "unknown")
+_NO_VESSEL = (*_UNKNOWN, "0")
 _EXCEL_ERRORS = ("#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A")
 
 
@@ -81,7 +83,7 @@ def filled(row: Row, role: str) -> str:
 
 
 class LabelCells:
-    """Makes an annotation of a row's label, vessel, day and recording."""
+    """Makes an annotation of a row's label, vessel, day, site and recording."""
 
     def __init__(self, sheet: Sheet) -> None:
         self._days = iso_days([row.text("day") for row in sheet.rows])
@@ -103,5 +105,6 @@ class LabelCells:
             end_file=end_file,
             vessel=None if name_key(row.text("vessel")) in _NO_VESSEL else row.text("vessel"),
             day=self._days[row.text("day")] or None,
+            site=None if name_key(row.text("site")) in _UNKNOWN else row.text("site"),
             recording=row.text("recording") or None,
         )

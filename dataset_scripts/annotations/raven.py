@@ -46,7 +46,7 @@ _NAMES = {
     "end file": ("end path", "end file"),
     "selection": ("selection",),
     "channel": ("channel",),
-    **{role: NAMES[role] for role in ("label", "vessel", "day", "recording")},
+    **{role: NAMES[role] for role in ("label", "vessel", "day", "recording", "site")},
 }
 _OWN_COLUMNS = Column("selection", "view", "begin file", "begin path", "file offset")
 _ROUNDING_S = 0.001  # File Offset has fewer decimals than Begin Time

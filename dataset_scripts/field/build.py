@@ -28,6 +28,7 @@ from uabench_hf.store.config_info import (
 from uabench_hf.store.config_writer import already_stored, announce_stored, writing_config
 from uabench_hf.store.dataset_folder import LocalFolder, StoredConfig, open_config
 from uabench_hf.store.dialogue_columns import dialogue_schema
+from uabench_hf.store.ship_segments import check_paper_front_end
 from uabench_hf.taxonomy import UA_BENCH
 
 FIELD_VERSION = 1
@@ -205,6 +206,7 @@ def build_field(
         raise UABenchError(f"--scale must be above 0, not {scale}.")
     folder = LocalFolder(folder.root.resolve())  # workers have their own working directory
     ships = open_config(folder, ship_config, "ships")
+    check_paper_front_end(ships.info, "The recipe field")
     name = f"{ship_config if name is None else name}-field"
     check_config_name(name)
     classes = field_classes(ships.info, view, background)

@@ -4,13 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from uabench_hf.acoustics.logmel import SEGMENT_SAMPLES
 from uabench_hf.dataset_scripts.annotations.annotation import some
 from uabench_hf.dataset_scripts.ships.cut_clips import cut_clips_warning
 from uabench_hf.dataset_scripts.ships.library import Library, Listing
 from uabench_hf.dataset_scripts.ships.plan import Placed, SplitRule
 from uabench_hf.dataset_scripts.ships.splits import grouping_value
-from uabench_hf.model import SAMPLE_RATE_HZ
 from uabench_hf.store.config_info import SPLITS
 
 
@@ -35,6 +33,23 @@ def _recordings_by_rate(placed: Sequence[Placed]) -> dict[str, list[str]]:
     return {str(rate_hz): sorted(by_rate[rate_hz]) for rate_hz in sorted(by_rate)}
 
 
+def _share_above_band(placed: Iterable[Placed]) -> float:
+    """Average over time, since the clips' levels say more of their recorders than of the sea."""
+    clips = [item.scanned for item in placed]
+    above = sum(clip.share_above_band * clip.samples for clip in clips)
+    return round(above / sum(clip.samples for clip in clips), 4)
+
+
+def _power_above_band(placed: Sequence[Placed]) -> dict[str, Any]:
+    by_class: dict[str, list[Placed]] = defaultdict(list)
+    for item in placed:
+        by_class[item.recording.label].append(item)
+    return {
+        "all": _share_above_band(placed),
+        "by_class": {label: _share_above_band(by_class[label]) for label in sorted(by_class)},
+    }
+
+
 def statistics_of(
     classes: Sequence[str], placed: Sequence[Placed], listing: Listing, skipped: int
 ) -> dict[str, Any]:
@@ -43,22 +58,25 @@ def statistics_of(
         segments[item.split, item.recording.label] += item.scanned.segments
     groups = Counter(label for label, _ in {(item.recording.label, item.group) for item in placed})
     copies = _copies(placed)
+    front_end = placed[0].scanned.front_end
+    samples = [item.scanned.samples for item in placed]
     vessels = {item.recording.vessel_id for item in placed} - {None}
     return {
         "segments": {split: {name: segments[split, name] for name in classes} for split in SPLITS},
         "groups": {name: groups[name] for name in classes},
         "clips": len(placed),
         "recordings": len({item.recording.recording_id for item in placed}),
-        "hours": round(sum(item.scanned.samples for item in placed) / SAMPLE_RATE_HZ / 3600, 4),
+        "hours": round(sum(samples) / front_end.sample_rate_hz / 3600, 4),
         "duplicates": sum(len(same) - 1 for same in copies),
         "label_conflicts": sum(len({item.recording.label for item in same}) > 1 for same in copies),
-        "padded": sum(item.scanned.samples < SEGMENT_SAMPLES for item in placed),
+        "padded": sum(count < front_end.segment_samples for count in samples),
         "missing_files": len(listing.missing),
         "skipped": skipped,
         "vessels": len(vessels),
         "vessels_crossing_splits": len(_crossing(placed, lambda item: item.recording.vessel_id)),
         "dc_dominated": sum(abs(item.scanned.mean) > item.scanned.rms for item in placed),
         "sample_rates_hz": _recordings_by_rate(placed),
+        "power_above_band": _power_above_band(placed),
     }
 
 
@@ -90,6 +108,19 @@ def _completeness_warnings(
             yield f"{len(absent):,} recordings of the split file are not here: {some(absent)}."
 
 
+def _band_warnings(rate_hz: int, statistics: dict[str, Any]) -> Iterable[str]:
+    if max(map(int, statistics["sample_rates_hz"])) <= rate_hz:
+        return
+    power = statistics["power_above_band"]
+    most_lost = [name for name, share in power["by_class"].items() if share > 0.5]
+    classes = f", and most of that of {some(most_lost)}" if most_lost else ""
+    yield (
+        f"Audio is stored at {rate_hz / 1000:g} kHz, which discards the sound above "
+        f"{rate_hz / 2000:g} kHz: {power['all']:.1%} of the power{classes}. A higher "
+        "--sample-rate keeps it."
+    )
+
+
 def warnings_of(
     library: Library,
     placed: Sequence[Placed],
@@ -98,6 +129,7 @@ def warnings_of(
     statistics: dict[str, Any],
 ) -> list[str]:
     found = [*_completeness_warnings(library, placed, listing, rule), *_class_warnings(statistics)]
+    found += _band_warnings(rule.front_end.sample_rate_hz, statistics)
     if statistics["skipped"]:
         found.append(f"{statistics['skipped']:,} unusable files or rows were left out.")
     if leaking := _crossing(placed, lambda item: item.group):

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from uabench_hf.acoustics.logmel import FRONT_END, SEGMENT_SAMPLES
 from uabench_hf.console import format_bytes, note, progress, warn
 from uabench_hf.dataset_scripts.ships.audit import statistics_of, warnings_of
 from uabench_hf.dataset_scripts.ships.library import Library, Listing, relative_name
@@ -30,7 +29,7 @@ from uabench_hf.store.dataset_folder import LocalFolder, StoredConfig
 from uabench_hf.store.ship_segments import ship_features
 
 # FLAC keeps about 18 of the 24 bits of a typical recording.
-_SEGMENT_BYTES = SEGMENT_SAMPLES * 18 // 8
+_BYTES_PER_SAMPLE = 18 / 8
 # Less audio than this is imported before other processes could start.
 _PARALLEL_BYTES = 100 << 20
 _NOT_THE_PAPERS_SPLIT = "This split is not the paper's, whose rule was not published."
@@ -93,7 +92,7 @@ def _describe(
         settings={
             "library": library.name,
             "layout": listing.layout,
-            "front_end": FRONT_END,
+            "front_end": rule.front_end.stored(),
             "group_by": rule.group_by,
             "seed": rule.seed,
             "channel": rule.channel,
@@ -114,11 +113,12 @@ def _store(
     options: ImportOptions,
 ) -> StoredConfig:
     segments = sum(item.scanned.segments for item in placed)
-    size_bytes = segments * _SEGMENT_BYTES
+    front_end = placed[0].scanned.front_end
+    size_bytes = round(segments * front_end.segment_samples * _BYTES_PER_SAMPLE)
     note(f"Writing {description.name}: {segments:,} segments, about {format_bytes(size_bytes)}")
     write = ShardWriter(
         root,
-        ship_features(description.classes).arrow_schema,
+        ship_features(description.classes, front_end.sample_rate_hz).arrow_schema,
         description.classes,
         description.settings["shared_labels"],
         description.settings["channel"],
@@ -179,7 +179,7 @@ def import_library(
         options = replace(options, workers=1)
 
     scanned, unreadable = scan(
-        listing.recordings, rule.channel, options.workers, is_download=library.origin == "imported"
+        listing.recordings, rule.channel, rule.front_end, options.workers, is_download=library.origin == "imported"
     )
     placed, unplaced = place(library, with_unique_keys(scanned), rule)
     problems = [*listing.problems, *unreadable, *unplaced]
@@ -196,7 +196,8 @@ def import_library(
         config = StoredConfig(folder, config.info.model_copy(update=found_now))
     for caveat in description.caveats:
         warn(caveat)
-    if rule.manifest and rule.manifest.digest not in (None, description.digest):
+    saved = rule.manifest
+    if saved and saved.front_end == rule.front_end and saved.digest not in (None, config.info.digest):
         warn(
             "The digest differs from the split file's: the files, labels or channel are not the "
             "same as its author's, so scores will not compare."

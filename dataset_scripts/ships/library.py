@@ -25,6 +25,7 @@ class Recording:
     """The longer recording that it was cut from. Such clips always share a split."""
     vessel_id: str | None = None
     day: str | None = None
+    site: str | None = None
     start_s: float = 0.0
     end_s: float | None = None
     aliases: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError, model_validator
 
+from uabench_hf.acoustics.front_end import PAPER_FRONT_END, FrontEnd
 from uabench_hf.dataset_scripts.ships.library import Recording, label_key
 from uabench_hf.dataset_scripts.ships.splits import GroupBy
 from uabench_hf.errors import UABenchError, invalid_fields
@@ -36,6 +37,7 @@ class SplitManifest(BaseModel):
     seed: int | None = None
     """None for a split that was not drawn here."""
     channel: int | None = None
+    front_end: FrontEnd = PAPER_FRONT_END
     digest: str | None = None
     """Of the config that it was saved with."""
     splits: dict[Literal["train", "validation", "test"], list[str]]

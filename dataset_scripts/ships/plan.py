@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from uabench_hf.acoustics.logmel import FRONT_END
+from uabench_hf.acoustics.front_end import PAPER_FRONT_END, FrontEnd
 from uabench_hf.dataset_scripts.ships.library import Library, Recording, label_key
 from uabench_hf.dataset_scripts.ships.manifest import SplitManifest, listed_by_split, read_manifest
 from uabench_hf.dataset_scripts.ships.scan import Scanned
@@ -28,6 +28,8 @@ class ImportOptions:
     group_by: GroupBy | None = None
     seed: int | None = None
     channel: int | None = None
+    sample_rate_hz: int | None = None
+    segment_s: float | None = None
     split_file: Path | None = None
     skip_bad: bool = False
     overwrite: bool = False
@@ -39,6 +41,7 @@ class SplitRule:
     group_by: GroupBy
     seed: int | None
     channel: int | None
+    front_end: FrontEnd
     manifest: SplitManifest | None
 
     def config_name(self, library: Library) -> str:
@@ -48,6 +51,10 @@ class SplitRule:
         if self.seed != DEFAULT_SEED:
             parts.append("authors" if self.seed is None else f"seed{self.seed}")
         parts += [f"channel{self.channel}"] if self.channel else []
+        if self.front_end.segment_s != PAPER_FRONT_END.segment_s:
+            parts.append(f"{self.front_end.segment_s:g}s")
+        if self.front_end.sample_rate_hz != PAPER_FRONT_END.sample_rate_hz:
+            parts.append(f"{self.front_end.sample_rate_hz / 1000:g}khz")
         return "-".join(parts)
 
 
@@ -67,7 +74,8 @@ def split_rule(
 ) -> SplitRule:
     if options.split_file is None:
         seed = DEFAULT_SEED if options.seed is None else options.seed
-        rule = SplitRule(options.group_by or "recording", seed, options.channel, None)
+        front_end = PAPER_FRONT_END.changed(options.sample_rate_hz, options.segment_s)
+        rule = SplitRule(options.group_by or "recording", seed, options.channel, front_end, None)
         if library.frozen_split and (rule.group_by, seed) == ("recording", DEFAULT_SEED):
             rule = replace(rule, manifest=read_manifest(library.frozen_split, library.name, ()))
     else:
@@ -79,7 +87,8 @@ def split_rule(
             if given not in (None, saved):
                 raise UABenchError(f"--split-file fixes the split, so leave out {flag}.")
         channel = manifest.channel if options.channel is None else options.channel
-        rule = SplitRule(manifest.group_by, manifest.seed, channel, manifest)
+        front_end = manifest.front_end.changed(options.sample_rate_hz, options.segment_s)
+        rule = SplitRule(manifest.group_by, manifest.seed, channel, front_end, manifest)
     if recordings and rule.group_by != "recording":
         _check_groupable(library, recordings, rule.group_by)
     return rule
@@ -128,7 +137,7 @@ def digest_of(
 ) -> str:
     """Hash one row a recording, which with the front end determines all of its segments."""
     header: Mapping[str, object] = {
-        "front_end": FRONT_END,
+        "front_end": rule.front_end.stored(),
         "library": library.name,
         "generator": dict(library.generator),
         "classes": [label_key(name) for name in classes],
@@ -143,6 +152,7 @@ def digest_of(
             *(item.scanned.span.start, len(item.scanned.span)),
             # Generated samples may differ in their last bit from one machine to the next.
             None if library.origin == "generated" else item.scanned.file_sha256,
+            *([item.recording.site] if item.recording.site else []),
         )
         for item in placed
     )
@@ -161,6 +171,7 @@ def manifest_of(
             "group_by": rule.group_by,
             "seed": rule.seed,
             "channel": rule.channel,
+            "front_end": rule.front_end,
             "digest": digest,
             "splits": splits,
         }

@@ -8,7 +8,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from scipy import fft
 
+from uabench_hf.acoustics.front_end import FrontEnd
 from uabench_hf.acoustics.recordings import (
     AudioFile,
     probe,
@@ -16,6 +18,7 @@ from uabench_hf.acoustics.recordings import (
     segment_count,
     stream_mono,
 )
+from uabench_hf.arrays import Audio
 from uabench_hf.console import progress
 from uabench_hf.dataset_scripts.annotations.timeline import check_within
 from uabench_hf.dataset_scripts.ships.library import Recording
@@ -35,14 +38,17 @@ class Scanned:
     mean: float
     rms: float
     """About the mean."""
+    front_end: FrontEnd
+    share_above_band: float
+    """Of its power without the DC offset, the part that the front end's sample rate discards."""
 
     @property
     def samples(self) -> int:
-        return resampled_length(len(self.span), self.file.rate_hz)
+        return resampled_length(len(self.span), self.file.rate_hz, self.front_end.sample_rate_hz)
 
     @property
     def segments(self) -> int:
-        return segment_count(self.samples)
+        return segment_count(self.samples, self.front_end)
 
 
 def _span(recording: Recording, file: AudioFile) -> range:
@@ -56,21 +62,34 @@ def _span(recording: Recording, file: AudioFile) -> range:
     return span
 
 
-def _scan_span(recording: Recording, file: AudioFile, sha256: str, channel: int | None) -> Scanned:
+def _energy_above(block: Audio, rate_hz: int, edge_hz: float) -> float:
+    """Return the part of the block's sum of squares that lies above a frequency."""
+    length = fft.next_fast_len(len(block), real=True)
+    above = fft.rfft(block - block.mean(), length)[int(edge_hz / rate_hz * length) + 1 :]
+    return 2 * float(np.square(np.abs(above), dtype=np.float64).sum()) / length
+
+
+def _scan_span(
+    recording: Recording, file: AudioFile, sha256: str, channel: int | None, front_end: FrontEnd
+) -> Scanned:
     span = _span(recording, file)
     audio_hash = hashlib.sha256(str(file.rate_hz).encode())
-    total = squares = 0.0
+    total = squares = above = 0.0
     for block in stream_mono(file, channel, span):
         audio_hash.update(block.data)
         total += float(block.sum(dtype=np.float64))
         squares += float(np.square(block, dtype=np.float64).sum())
+        if file.rate_hz > front_end.sample_rate_hz:
+            above += _energy_above(block, file.rate_hz, front_end.sample_rate_hz / 2)
     mean = total / len(span)
     rms = max(squares / len(span) - mean**2, 0.0) ** 0.5
-    return Scanned(recording, file, span, sha256, audio_hash.hexdigest(), mean, rms)
+    share = min(above / len(span) / rms**2, 1.0) if rms else 0.0
+    audio_sha256 = audio_hash.hexdigest()
+    return Scanned(recording, file, span, sha256, audio_sha256, mean, rms, front_end, share)
 
 
 def _scan_file(
-    recordings: Sequence[Recording], channel: int | None, is_download: bool
+    recordings: Sequence[Recording], channel: int | None, front_end: FrontEnd, is_download: bool
 ) -> list[Scanned | str]:
     """Scan the spans of one file. A problem takes the place of each that cannot be used."""
     results: list[Scanned | str] = []
@@ -79,21 +98,21 @@ def _scan_file(
         try:
             file = file or probe(recording.path, wrong_header="refuse" if is_download else "quiet")
             sha256 = sha256 or file_sha256(file.path)
-            results.append(_scan_span(recording, file, sha256, channel))
+            results.append(_scan_span(recording, file, sha256, channel, front_end))
         except UABenchError as error:
             results.append(f"{recording.where}: {error}" if recording.where else str(error))
     return results
 
 
 def scan(
-    recordings: Sequence[Recording], channel: int | None, workers: int | None, is_download: bool
+    recordings: Sequence[Recording], channel: int | None, front_end: FrontEnd, workers: int | None, is_download: bool
 ) -> tuple[list[Scanned], list[str]]:
     """Return the usable recordings and the problems."""
     by_path: dict[Path, list[Recording]] = defaultdict(list)
     for recording in recordings:
         by_path[recording.path].append(recording)
     per_file = map_jobs(
-        partial(_scan_file, channel=channel, is_download=is_download),
+        partial(_scan_file, channel=channel, front_end=front_end, is_download=is_download),
         list(by_path.values()),
         workers,
     )

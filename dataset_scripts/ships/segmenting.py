@@ -1,25 +1,31 @@
 """The second pass of an import: cutting recordings into segments and writing them as shards."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
 
-from uabench_hf.acoustics.logmel import SEGMENT_HOP_SAMPLES, SEGMENT_SAMPLES
-from uabench_hf.acoustics.recordings import Segment, cut_segments, stream_16k
+from uabench_hf.acoustics.front_end import PAPER_FRONT_END
+from uabench_hf.acoustics.recordings import Segment, cut_segments, stream_resampled
+from uabench_hf.arrays import Audio
 from uabench_hf.dataset_scripts.ships.library import relative_name
 from uabench_hf.dataset_scripts.ships.plan import Placed
-from uabench_hf.model import SAMPLE_RATE_HZ
 from uabench_hf.store.shards import Row, audio_cell, write_shard
 from uabench_hf.store.ship_segments import clip_name, encode_segment
 
 SHARD_SEGMENTS = 1200
-"""Half an hour of audio, about 130 MB. It is even, so that a piece starts on a whole second."""
+"""Of the paper's front end: half an hour of audio, about 130 MB. Others get as many samples."""
 
 # Read this far beyond both ends of a piece, so that the resampler settles outside it.
-_MARGIN_SEGMENTS = 2
+_MARGIN_S = 3
+
+
+def _without_first(samples: int, blocks: Iterable[Audio]) -> Iterator[Audio]:
+    for block in blocks:
+        yield block[samples:]
+        samples = max(samples - len(block), 0)
 
 
 @dataclass(frozen=True)
@@ -45,16 +51,25 @@ class ShardWriter:
         return sum(len(piece.numbers) for piece in pieces)
 
     def _segments(self, piece: Piece) -> Iterator[Segment]:
-        file, span = piece.placed.scanned.file, piece.placed.scanned.span
-        first = max(piece.numbers.start - _MARGIN_SEGMENTS, 0)
-        start = first * SEGMENT_HOP_SAMPLES
-        stop = (piece.numbers.stop + _MARGIN_SEGMENTS) * SEGMENT_HOP_SAMPLES + SEGMENT_SAMPLES
-        part = span[start * file.rate_hz // SAMPLE_RATE_HZ : stop * file.rate_hz // SAMPLE_RATE_HZ]
-        segments = cut_segments(stream_16k(file, self.channel, part), part.start / file.rate_hz)
-        return islice(segments, piece.numbers.start - first, piece.numbers.stop - first)
+        scanned = piece.placed.scanned
+        file, front_end = scanned.file, scanned.front_end
+        start = piece.numbers.start * front_end.hop_samples
+        stop = piece.numbers[-1] * front_end.hop_samples + front_end.segment_samples
+        # From a whole second, on which both rates have a sample.
+        rate_hz = front_end.sample_rate_hz
+        from_s, to_s = max(start // rate_hz - _MARGIN_S, 0), stop // rate_hz + 1 + _MARGIN_S
+        part = scanned.span[from_s * file.rate_hz : to_s * file.rate_hz]
+        blocks = stream_resampled(file, rate_hz, self.channel, part)
+        segments = cut_segments(
+            _without_first(start - from_s * rate_hz, blocks),
+            scanned.span.start / file.rate_hz + start / rate_hz,
+            front_end,
+        )
+        return islice(segments, len(piece.numbers))
 
     def _rows(self, piece: Piece) -> Iterator[Row]:
         recording = piece.placed.recording
+        rate_hz = piece.placed.scanned.front_end.sample_rate_hz
         common = {
             "label": self.classes.index(recording.label),
             "shared_label": self.shared_labels.get(recording.label),
@@ -62,11 +77,12 @@ class ShardWriter:
             "group": piece.placed.group,
             "vessel_id": recording.vessel_id,
             "day": recording.day,
+            "site": recording.site,
             "source_file": relative_name(recording.path, self.root),
             "source_sha256": piece.placed.scanned.file_sha256,
         }
         for number, segment in zip(piece.numbers, self._segments(piece), strict=True):
-            flac, gain = encode_segment(segment.samples)
+            flac, gain = encode_segment(segment.samples, rate_hz)
             segment_id = f"{recording.key}-{number:05d}"
             yield common | {
                 "id": segment_id,
@@ -80,14 +96,16 @@ class ShardWriter:
 def plan_shards(placed: Sequence[Placed]) -> list[list[Piece]]:
     """Pack one split's recordings into shards, in a way that the number of workers cannot alter."""
     shards: list[list[Piece]] = []
+    shard_samples = SHARD_SEGMENTS * PAPER_FRONT_END.segment_samples
     room = 0
     for item in placed:
         numbers = range(item.scanned.segments)
-        for start in numbers[::SHARD_SEGMENTS]:
-            piece = Piece(item, numbers[start : start + SHARD_SEGMENTS])
+        most = shard_samples // item.scanned.front_end.segment_samples
+        for start in numbers[::most]:
+            piece = Piece(item, numbers[start : start + most])
             if len(piece.numbers) > room:
                 shards.append([])
-                room = SHARD_SEGMENTS
+                room = most
             shards[-1].append(piece)
             room -= len(piece.numbers)
     return shards

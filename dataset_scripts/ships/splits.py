@@ -15,15 +15,16 @@ from scipy.sparse.csgraph import connected_components
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.dataset_scripts.ships.library import Recording, label_key
 
-GroupBy = Literal["recording", "vessel", "day"]
+GroupBy = Literal["recording", "vessel", "day", "site"]
 
 # Who is served first when groups are scarce.
 _PRIORITY = ("train", "test", "validation")
 
 
 def grouping_value(recording: Recording, group_by: GroupBy) -> str | None:
-    """Return the vessel or day that ties a recording to others, where it is known."""
-    return {"vessel": recording.vessel_id, "day": recording.day}.get(group_by)
+    """Return the vessel, day or site that ties a recording to others, where it is known."""
+    facts = {"vessel": recording.vessel_id, "day": recording.day, "site": recording.site}
+    return facts.get(group_by)
 
 
 def merge_groups(
@@ -34,7 +35,7 @@ def merge_groups(
     """Return the group of each recording_id.
 
     Recordings that share audio, given as (recording_id, fingerprint) pairs, are one group. So are
-    those that share a vessel or day, when grouping by it; such a group is named after it.
+    those that share a vessel, day or site, when grouping by it; such a group is named after it.
     """
     if not recordings:
         return {}

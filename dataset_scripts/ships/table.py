@@ -104,11 +104,13 @@ def _usual_spellings(names: Iterable[str]) -> dict[str, str]:
 def _respelled(recordings: Sequence[Recording]) -> list[Recording]:
     labels = _usual_spellings(item.label for item in recordings)
     vessels = _usual_spellings(item.vessel_id for item in recordings if item.vessel_id)
+    sites = _usual_spellings(item.site for item in recordings if item.site)
     return [
         replace(
             item,
             label=labels[label_key(item.label)],
             vessel_id=vessels.get(label_key(item.vessel_id or "")),
+            site=sites.get(label_key(item.site or "")),
         )
         for item in recordings
     ]
@@ -146,7 +148,6 @@ def list_recordings(root: Path, labels: Labels, config_name: str) -> Listing:
         listing.caveats.append(
             f"These are left out. To import them, convert them to WAV or FLAC: {some(others)}."
         )
-    listing.caveats.append("Audio is stored at 16 kHz: all sound above 8 kHz is discarded.")
     return listing
 
 

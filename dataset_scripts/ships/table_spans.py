@@ -119,6 +119,7 @@ def list_annotations(reading: Reading, audio: AudioFolder) -> Listing:
                 parent=item.recording,
                 vessel_id=item.vessel,
                 day=item.day or day_in_name(piece.name, audio.time_format),
+                site=item.site,
                 where=item.where,
             )
             rows_in[piece.name].append((number, Span(piece.start_s, piece.end_s, facts)))

@@ -1,4 +1,4 @@
-"""Encoding and decoding the audio that configs store: mono at 16 kHz.
+"""Encoding and decoding the audio that configs store, which is mono.
 
 libsndfile reaches memory through Python callbacks, which swallow an interrupt and then give it
 a wrong count or position. So signals wait until each call has returned.
@@ -26,9 +26,11 @@ def _encode(samples: Floats | Ints, rate_hz: int, container: str, subtype: str) 
     return buffer.getvalue()
 
 
-def encode_flac(samples: Floats | Ints, bits: Literal[16, 24] = 16) -> bytes:
+def encode_flac(
+    samples: Floats | Ints, bits: Literal[16, 24] = 16, rate_hz: int = SAMPLE_RATE_HZ
+) -> bytes:
     """Encode int16 samples, or floats within -1 to 1; libsndfile clips the rest."""
-    return _encode(samples, SAMPLE_RATE_HZ, "FLAC", f"PCM_{bits}")
+    return _encode(samples, rate_hz, "FLAC", f"PCM_{bits}")
 
 
 def encode_wav(

@@ -8,6 +8,12 @@ from uabench_hf.acoustics.logmel import FRONT_END, SEGMENT_SAMPLES
 from uabench_hf.errors import UABenchError
 from uabench_hf.model import SAMPLE_RATE_HZ
 
+SAMPLE_RATE_LIMITS_HZ = (8_000, 192_000)
+SEGMENT_LIMITS_S = (1, 60)
+
+# Above it, a FLAC frame can state a rate only in tens of hertz.
+_FLAC_ANY_RATE_HZ = 65_535
+
 
 @dataclass(frozen=True)
 class FrontEnd:
@@ -15,6 +21,26 @@ class FrontEnd:
 
     sample_rate_hz: int = SAMPLE_RATE_HZ
     segment_samples: int = SEGMENT_SAMPLES
+
+    def changed(self, sample_rate_hz: int | None, segment_s: float | None) -> "FrontEnd":
+        """Apply a user's --sample-rate and --segment-seconds. None keeps what this one has."""
+        rate_hz = self.sample_rate_hz if sample_rate_hz is None else sample_rate_hz
+        length_s = self.segment_s if segment_s is None else segment_s
+        lowest_hz, highest_hz = SAMPLE_RATE_LIMITS_HZ
+        if not lowest_hz <= rate_hz <= highest_hz or rate_hz % 1:
+            raise UABenchError(
+                f"--sample-rate takes {lowest_hz} to {highest_hz} whole hertz, not {rate_hz}."
+            )
+        if rate_hz > _FLAC_ANY_RATE_HZ and rate_hz % 10:
+            raise UABenchError(
+                f"Above {_FLAC_ANY_RATE_HZ} Hz, --sample-rate takes a multiple of 10, not {rate_hz}."
+            )
+        shortest_s, longest_s = SEGMENT_LIMITS_S
+        if not shortest_s <= length_s <= longest_s:
+            raise UABenchError(
+                f"--segment-seconds takes {shortest_s} to {longest_s}, not {length_s:g}."
+            )
+        return FrontEnd(int(rate_hz), round(length_s * rate_hz))
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any], whose: str) -> Self:

@@ -1,7 +1,7 @@
 """Reading audio files of any length, rate and channel count, in bounded memory.
 
     file = probe(path)
-    for segment in cut_segments(stream_16k(file)): ...
+    for segment in cut_segments(stream_resampled(file, 16_000)): ...
 
 Channels are numbered from 1, as on a recorder; None takes their mean. A span is a range of the
 file's own frames. `probe` reads little of a sound file, so damage within it shows while streaming.
@@ -20,7 +20,8 @@ import numpy as np
 import soundfile
 import soxr
 
-from uabench_hf.acoustics.logmel import MAX_AMPLITUDE, SEGMENT_HOP_SAMPLES, SEGMENT_SAMPLES
+from uabench_hf.acoustics.front_end import PAPER_FRONT_END, FrontEnd
+from uabench_hf.acoustics.logmel import MAX_AMPLITUDE
 from uabench_hf.arrays import Audio
 from uabench_hf.console import warn
 from uabench_hf.errors import UABenchError, check_limit
@@ -224,21 +225,21 @@ def stream_mono(
             yield mono
 
 
-def resampled_length(frames: int, rate_hz: int) -> int:
-    """Return the length at 16 kHz, rounded as librosa rounds it."""
-    return math.ceil(frames * (SAMPLE_RATE_HZ / rate_hz))
+def resampled_length(frames: int, rate_hz: int, new_rate_hz: int = SAMPLE_RATE_HZ) -> int:
+    """Return the length at another rate, rounded as librosa rounds it."""
+    return math.ceil(frames * (new_rate_hz / rate_hz))
 
 
-def stream_16k(
-    file: AudioFile, channel: int | None = None, span: range | None = None
+def stream_resampled(
+    file: AudioFile, rate_hz: int, channel: int | None = None, span: range | None = None
 ) -> Iterator[Audio]:
-    """Yield mono blocks at 16 kHz that, joined, are what `librosa.load(sr=16000)` returns."""
+    """Yield mono blocks that, joined, are what `librosa.load(sr=rate_hz)` returns."""
     blocks = stream_mono(file, channel, span)
-    if file.rate_hz == SAMPLE_RATE_HZ:
+    if file.rate_hz == rate_hz:
         yield from blocks
         return
-    left = resampled_length(file.frames if span is None else len(span), file.rate_hz)
-    resampler = soxr.ResampleStream(file.rate_hz, SAMPLE_RATE_HZ, 1, "float32", "HQ")
+    left = resampled_length(file.frames if span is None else len(span), file.rate_hz, rate_hz)
+    resampler = soxr.ResampleStream(file.rate_hz, rate_hz, 1, "float32", "HQ")
     for block in blocks:
         resampled = resampler.resample_chunk(block)
         left -= len(resampled)
@@ -247,22 +248,33 @@ def stream_16k(
     yield np.pad(tail, (0, left - len(tail)))
 
 
-def segment_count(samples: int) -> int:
-    """Return how many segments `cut_segments` makes of this many samples at 16 kHz."""
-    return 1 + max(0, samples - SEGMENT_SAMPLES) // SEGMENT_HOP_SAMPLES
+def stream_16k(
+    file: AudioFile, channel: int | None = None, span: range | None = None
+) -> Iterator[Audio]:
+    return stream_resampled(file, SAMPLE_RATE_HZ, channel, span)
 
 
-def cut_segments(blocks: Iterable[Audio], start_s: float = 0.0) -> Iterator[Segment]:
-    """Cut 3 s every 1.5 s and drop the remainder. Audio under 3 s gives one, reflect-padded."""
+def segment_count(samples: int, front_end: FrontEnd = PAPER_FRONT_END) -> int:
+    """Return how many segments `cut_segments` makes of this many samples."""
+    return 1 + max(0, samples - front_end.segment_samples) // front_end.hop_samples
+
+
+def cut_segments(
+    blocks: Iterable[Audio], start_s: float = 0.0, front_end: FrontEnd = PAPER_FRONT_END
+) -> Iterator[Segment]:
+    """Cut segments that overlap by half, and drop the remainder.
+
+    The blocks are at the front end's rate. Audio under one segment gives one, reflect-padded.
+    """
+    length, hop = front_end.segment_samples, front_end.hop_samples
     pending: Audio = np.zeros(0, np.float32)
     count = 0
     for block in blocks:
         pending = np.concatenate([pending, block])
-        while len(pending) >= SEGMENT_SAMPLES:
-            offset_s = start_s + count * SEGMENT_HOP_SAMPLES / SAMPLE_RATE_HZ
-            yield Segment(pending[:SEGMENT_SAMPLES].copy(), offset_s, padded=False)
-            pending = pending[SEGMENT_HOP_SAMPLES:]
+        while len(pending) >= length:
+            offset_s = start_s + count * hop / front_end.sample_rate_hz
+            yield Segment(pending[:length].copy(), offset_s, padded=False)
+            pending = pending[hop:]
             count += 1
     if count == 0 and len(pending):
-        samples = np.pad(pending, (0, SEGMENT_SAMPLES - len(pending)), "reflect")
-        yield Segment(samples, start_s, padded=True)
+        yield Segment(np.pad(pending, (0, length - len(pending)), "reflect"), start_s, padded=True)

@@ -151,6 +151,8 @@ def import_dataset(
     seed: int | None = None,
     split_file: PathLike | None = None,
     skip_bad: bool = False,
+    segment_seconds: float | None = None,
+    sample_rate: int | None = None,
     labels: PathLike | Iterable[PathLike] | None = None,
     sheet: str | None = None,
     file_column: str | None = None,
@@ -160,6 +162,7 @@ def import_dataset(
     duration_column: str | None = None,
     vessel_column: str | None = None,
     day_column: str | None = None,
+    site_column: str | None = None,
     recording_column: str | None = None,
     time_format: str | None = None,
     label_time_zone: str | None = None,
@@ -175,7 +178,7 @@ def import_dataset(
 
     The result has the config's `name`, `digest`, `classes`, `statistics` and `caveats`. Where
     "official" writes two configs, it is the evaluation one. The arguments from `group_by` to
-    `skip_bad` are for ship recordings, and those from `labels` to `mapping` for "table" alone.
+    `sample_rate` are for ship recordings, and those from `labels` to `mapping` for "table" alone.
 
     Args:
         dataset: official (the UA-Bench authors' clips), oceanship, qiandaoear22, vtuad, shipsear,
@@ -183,10 +186,12 @@ def import_dataset(
         path: the unpacked download, or your folder of audio. For official it may be the archive,
             which is downloaded if no path is given.
         name: the config's name, which table needs. official gives NAME-eval and NAME-full.
-        group_by: what stays in one split: a recording (the default), a vessel or a day.
+        group_by: what stays in one split: a recording (the default), a vessel, a day or a site.
         seed: the seed of the split. By default 42.
         split_file: a saved split to apply. For official, a split.json whose digest must result.
         skip_bad: leave out unreadable files and unusable labels.
+        segment_seconds: the length of a segment, from 1 to 60. By default 3.
+        sample_rate: the rate that audio is stored at, from 8000 to 192000 Hz. By default 16000.
         labels: sheets, Raven tables, Audacity tracks or APLOSE results: a file, a folder, or
             several. Without them, the audio's folders are the labels.
         sheet: the worksheet, if several would fit.
@@ -197,6 +202,7 @@ def import_dataset(
         duration_column: the header of the durations, in place of end times.
         vessel_column: the header of the vessels.
         day_column: the header of the days.
+        site_column: the header of the sites.
         recording_column: the header of the recordings that the files were cut from.
         time_format: how the files' names give their start, as in "%d%m%y_%H%M%S", unless they are
             a known recorder's.
@@ -224,6 +230,7 @@ def import_dataset(
         "duration": duration_column,
         "vessel": vessel_column,
         "day": day_column,
+        "site": site_column,
         "recording": recording_column,
     }
     clocks = {
@@ -244,6 +251,7 @@ def import_dataset(
         from uabench_hf.dataset_scripts.official.importing import import_official
 
         _refuse_given(dataset, {"group_by": group_by, "seed": seed, "skip_bad": skip_bad})
+        _refuse_given(dataset, {"segment_seconds": segment_seconds, "sample_rate": sample_rate})
         configs = import_official(
             folder,
             _optional_path(path),
@@ -266,6 +274,8 @@ def import_dataset(
         group_by=group_by,
         seed=seed,
         channel=channel,
+        sample_rate_hz=sample_rate,
+        segment_s=segment_seconds,
         split_file=_optional_path(split_file),
         skip_bad=skip_bad,
         overwrite=overwrite,

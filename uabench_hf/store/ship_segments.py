@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 
 from uabench_hf.acoustics.audio import decode, encode_flac
 from uabench_hf.acoustics.front_end import PAPER_FRONT_END, FrontEnd
-from uabench_hf.acoustics.logmel import SEGMENT_SAMPLES, log_mel, without_dc
+from uabench_hf.acoustics.logmel import log_mel, without_dc
 from uabench_hf.arrays import Audio, Ints
+from uabench_hf.errors import UABenchError
 from uabench_hf.model import SAMPLE_RATE_HZ
 from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.dataset_folder import StoredConfig
@@ -37,20 +38,30 @@ def front_end_of(info: ConfigInfo) -> FrontEnd:
     return FrontEnd.from_stored(stored, f"the config {info.name}")
 
 
-def ship_features(classes: Sequence[str]) -> "Features":
+def check_paper_front_end(info: ConfigInfo, subject: str) -> None:
+    """Refuse a config with another front end, for a subject that is defined on the paper's."""
+    if (front_end := front_end_of(info)) != PAPER_FRONT_END:
+        raise UABenchError(
+            f"{subject} needs {PAPER_FRONT_END}, and {info.name} has {front_end}. Import it under "
+            "another --name, without --segment-seconds and --sample-rate."
+        )
+
+
+def ship_features(classes: Sequence[str], rate_hz: int = SAMPLE_RATE_HZ) -> "Features":
     from datasets import Audio as AudioFeature
     from datasets import ClassLabel, Features, Value
 
     return Features(
         {
             "id": Value("string"),
-            "audio": AudioFeature(sampling_rate=SAMPLE_RATE_HZ, decode=False),
+            "audio": AudioFeature(sampling_rate=rate_hz, decode=False),
             "label": ClassLabel(names=list(classes)),
             "shared_label": Value("string"),  # null where the mapping excludes the class
             "recording_id": Value("string"),  # shared by all clips cut from one recording
             "group": Value("string"),  # what the split keeps together
             "vessel_id": Value("string"),  # null where unknown
             "day": Value("string"),  # null where unknown
+            "site": Value("string"),  # null where unknown
             "source_file": Value("string"),  # relative to the folder that was imported
             "source_sha256": Value("string"),  # of that file, which tells it under any name
             "offset_s": Value("float64"),  # within source_file
@@ -60,7 +71,7 @@ def ship_features(classes: Sequence[str]) -> "Features":
     )
 
 
-def encode_segment(samples: Audio) -> tuple[bytes, float]:
+def encode_segment(samples: Audio, rate_hz: int = SAMPLE_RATE_HZ) -> tuple[bytes, float]:
     """Return the FLAC bytes and the gain that they carry."""
     steps = samples * np.float32(_FULL_SCALE)
     whole_steps = np.rint(steps)
@@ -71,14 +82,13 @@ def encode_segment(samples: Audio) -> tuple[bytes, float]:
         peak = float(np.abs(samples).max())
         exponent = min(-math.frexp(peak * 1.001)[1], _MAX_GAIN_EXPONENT)
         whole_steps = np.rint(np.ldexp(steps, exponent))
-    return encode_flac(whole_steps / np.float32(_FULL_SCALE), bits=24), 2.0**exponent
+    return encode_flac(whole_steps / np.float32(_FULL_SCALE), 24, rate_hz), 2.0**exponent
 
 
 def decode_segments(clips: Sequence[bytes], gains: Sequence[float], remove_dc: bool) -> Audio:
-    """Return the true samples, of shape (n, 48000)."""
-    segments = np.empty((len(clips), SEGMENT_SAMPLES), np.float32)
-    for segment, clip, gain in zip(segments, clips, gains, strict=True):
-        np.divide(decode(clip), np.float32(gain), out=segment)
+    """Return the true samples, of shape (n, samples), of one or more segments of a config."""
+    segments = np.stack([decode(clip) for clip in clips])
+    segments /= np.array(gains, np.float32)[:, None]
     return without_dc(segments) if remove_dc else segments
 
 
@@ -90,7 +100,7 @@ def segment_batches(
     remove_dc: bool = False,
     batch_size: int = 64,
 ) -> Iterator[Audio]:
-    """Yield (n, 48000) arrays of a split, or of these rows of it. Rising rows read fastest."""
+    """Yield (n, samples) arrays of a split, or of these rows of it. Rising rows read fastest."""
     gains = config.table(split, ["gain"])["gain"].to_pylist()
     clips = config.audio(split)
     chosen = range(len(gains)) if rows is None else [int(row) for row in rows]
@@ -108,6 +118,7 @@ def log_mel_batches(
     batch_size: int = 64,
 ) -> Iterator[NDArray[np.float32]]:
     """Yield (n, 128, 151) arrays, in the order of `segment_batches`."""
+    check_paper_front_end(config.info, "The log-mel feature")
     batches = segment_batches(config, split, rows, remove_dc=remove_dc, batch_size=batch_size)
     return map(log_mel, batches)
 
