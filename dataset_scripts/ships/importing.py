@@ -179,7 +179,11 @@ def import_library(
         options = replace(options, workers=1)
 
     scanned, unreadable = scan(
-        listing.recordings, rule.channel, rule.front_end, options.workers, is_download=library.origin == "imported"
+        listing.recordings,
+        rule.channel,
+        rule.front_end,
+        options.workers,
+        is_download=library.origin == "imported",
     )
     placed, unplaced = place(library, with_unique_keys(scanned), rule)
     problems = [*listing.problems, *unreadable, *unplaced]
@@ -197,7 +201,11 @@ def import_library(
     for caveat in description.caveats:
         warn(caveat)
     saved = rule.manifest
-    if saved and saved.front_end == rule.front_end and saved.digest not in (None, config.info.digest):
+    if (
+        saved
+        and saved.front_end == rule.front_end
+        and saved.digest not in (None, config.info.digest)
+    ):
         warn(
             "The digest differs from the split file's: the files, labels or channel are not the "
             "same as its author's, so scores will not compare."

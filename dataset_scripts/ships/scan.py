@@ -105,7 +105,11 @@ def _scan_file(
 
 
 def scan(
-    recordings: Sequence[Recording], channel: int | None, front_end: FrontEnd, workers: int | None, is_download: bool
+    recordings: Sequence[Recording],
+    channel: int | None,
+    front_end: FrontEnd,
+    workers: int | None,
+    is_download: bool,
 ) -> tuple[list[Scanned], list[str]]:
     """Return the usable recordings and the problems."""
     by_path: dict[Path, list[Recording]] = defaultdict(list)

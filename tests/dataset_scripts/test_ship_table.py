@@ -61,9 +61,8 @@ def test_only_labelled_time_is_imported_offline_and_sources_are_untouched(
 ):
     monkeypatch.setattr(socket, "socket", None)
     before = {path: path.stat().st_mtime_ns for path in audio.rglob("*")}
-    printed = run(CLEAN)
+    run(CLEAN)
     assert facts(tmp_path) == EXPECTED
-    assert (printed.out + printed.err).count("8 kHz") == 1
     assert {path: path.stat().st_mtime_ns for path in audio.rglob("*")} == before
     assert not stored(tmp_path / "data", "own")[0].info.redistributable
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import uabench_hf
 from tests.support.labels import listed, write_files, write_folder
 from tests.support.ship_trees import stored
+from uabench_hf.acoustics.front_end import PAPER_FRONT_END
 from uabench_hf.dataset_scripts.ships import LOOKS_LIKE_CUTS
 from uabench_hf.dataset_scripts.ships.cut_clips import cut_clips_warning
 from uabench_hf.dataset_scripts.ships.library import Recording
@@ -91,5 +92,11 @@ def test_a_column_called_recording_declares_cuts(tmp_path, file_header):
     ids=["of many lengths", "long", "on a duty cycle"],
 )
 def test_ordinary_recordings_do_not_look_like_cuts(tmp_path, files):
-    scanned, _ = scan(listed(write_folder(tmp_path, files)).recordings, None, 1, is_download=False)
+    scanned, _ = scan(
+        listed(write_folder(tmp_path, files)).recordings,
+        None,
+        PAPER_FRONT_END,
+        1,
+        is_download=False,
+    )
     assert len(scanned) == 20 and cut_clips_warning(scanned) is None

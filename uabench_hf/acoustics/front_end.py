@@ -33,7 +33,7 @@ class FrontEnd:
             )
         if rate_hz > _FLAC_ANY_RATE_HZ and rate_hz % 10:
             raise UABenchError(
-                f"Above {_FLAC_ANY_RATE_HZ} Hz, --sample-rate takes a multiple of 10, not {rate_hz}."
+                f"Above {_FLAC_ANY_RATE_HZ} Hz, --sample-rate takes multiples of 10, not {rate_hz}."
             )
         shortest_s, longest_s = SEGMENT_LIMITS_S
         if not shortest_s <= length_s <= longest_s:

@@ -22,7 +22,7 @@ import pyarrow as pa
 import soxr
 from datasets.features.features import register_feature
 
-from uabench_hf.acoustics.audio import decode, decode_with_rate, encode_wav
+from uabench_hf.acoustics.audio import decode_with_rate, encode_wav
 from uabench_hf.acoustics.logmel import log_mel, without_dc
 from uabench_hf.arrays import Audio
 from uabench_hf.errors import UABenchError
@@ -75,10 +75,10 @@ def _samples(cell: Cell, remove_dc: bool) -> tuple[Audio, int]:
     if not content:
         record_id, _, key = path.rpartition("@")
         return _corpus(key).clip(record_id), SAMPLE_RATE_HZ
-    samples = decode(content)
+    samples, rate_hz = decode_with_rate(content)
     if (gain := gain_in(path)) != 1:
         samples /= np.float32(gain)
-    return without_dc(samples) if remove_dc else samples, SAMPLE_RATE_HZ
+    return without_dc(samples) if remove_dc else samples, rate_hz
 
 
 @dataclass
@@ -86,7 +86,7 @@ class DecodedAudio(datasets.Audio):
     """The type of the `audio` column that `load` returns. A cell has `array` and `sampling_rate`.
 
     Args:
-        sampling_rate: resample to this rate, in Hz, if it is not the stored 16,000.
+        sampling_rate: resample to this rate, in Hz, if it is not the stored one.
         remove_dc: subtract each stored clip's mean.
 
     Example:
@@ -105,7 +105,9 @@ class DecodedAudio(datasets.Audio):
         if "array" in value:
             return value
         samples, rate_hz = _samples(value, self.remove_dc)
-        if self.sampling_rate and self.sampling_rate not in (SAMPLE_RATE_HZ, rate_hz):
+        # `map` keeps the column's type, so the default rate must not undo a user's own resampling.
+        is_users_rate = value["path"] == _MAPPED_AUDIO and self.sampling_rate == SAMPLE_RATE_HZ
+        if self.sampling_rate and self.sampling_rate != rate_hz and not is_users_rate:
             samples = soxr.resample(samples, rate_hz, self.sampling_rate)
             rate_hz = self.sampling_rate
         return value | {"array": samples, "sampling_rate": rate_hz}

@@ -26,7 +26,7 @@ from uabench_hf.store.loading import (
     stored_features,
     streamed_rows,
 )
-from uabench_hf.store.ship_segments import FEATURE_KINDS
+from uabench_hf.store.ship_segments import FEATURE_KINDS, check_paper_front_end, front_end_of
 
 
 def _decoded_columns(config: StoredConfig, features: str | None, remove_dc: bool) -> Features:
@@ -34,10 +34,12 @@ def _decoded_columns(config: StoredConfig, features: str | None, remove_dc: bool
         raise UABenchError(
             f"features and remove_dc are for ship configs, and {config.info.name} is not one."
         )
-    columns = Features(audio=DecodedAudio(remove_dc=remove_dc))
+    rate_hz = front_end_of(config.info).sample_rate_hz
+    columns = Features(audio=DecodedAudio(sampling_rate=rate_hz, remove_dc=remove_dc))
     if features is not None:
         if features not in FEATURE_KINDS:
             raise unknown_name("kind of features", features, FEATURE_KINDS)
+        check_paper_front_end(config.info, "The log-mel feature")
         columns["logmel"] = LogMel(remove_dc=remove_dc)
     return columns
 

@@ -10,6 +10,7 @@ import yaml
 from uabench_hf.console import format_bytes, printable
 from uabench_hf.store.config_info import ConfigInfo, default_config
 from uabench_hf.store.dialogue_columns import is_field
+from uabench_hf.store.ship_segments import front_end_of
 
 _ORIGINS = {
     "generated": "generated, not recorded",
@@ -66,6 +67,7 @@ def _config_section(info: ConfigInfo) -> list[str]:
     counts = ", ".join(f"{split} {info.rows(split):,}" for split in info.splits)
     facts = [
         f"Rows: {counts}.",
+        f"Audio: {front_end_of(info) if info.kind == 'ships' else 'clips at 16 kHz'}.",
         f"Classes: {', '.join(info.classes)}.",
         f"Licence: {info.licence}",
         *info.caveats,
@@ -98,7 +100,7 @@ def _usage(info: ConfigInfo, load_name: str) -> list[str]:
         *code,
         "```",
         "",
-        "`audio` holds FLAC bytes at 16 kHz. With uabench-hf installed, `uabench_hf.load` gives "
+        "`audio` holds FLAC bytes. With uabench-hf installed, `uabench_hf.load` gives "
         '`audio["array"]` instead. Scores compare only at equal digests.',
     ]
 

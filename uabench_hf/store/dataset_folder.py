@@ -165,8 +165,15 @@ class StoredConfig:
         return [self.verified_path(shard) for shard in self.info.splits[split]]
 
     def table(self, split: str, columns: Sequence[str] | None = None) -> pa.Table:
-        """Return a split's rows in stored order: the named columns, or all but the audio."""
-        return pa.concat_tables(read_columns(path, columns) for path in self.shard_paths(split))
+        """Return a split's rows in stored order: the named columns, or all but the audio.
+
+        A ship config's `site` is optional in its shards, and is null where they lack it.
+        """
+        table = pa.concat_tables(read_columns(path, columns) for path in self.shard_paths(split))
+        if self.info.kind == "ships" and "site" not in table.column_names:
+            sites = pa.nulls(self.info.rows(split), pa.string())
+            table = pa.table([*table.columns, sites], [*table.column_names, "site"])
+        return table.select(columns) if columns else table
 
     def audio(self, split: str) -> SplitAudio:
         return SplitAudio(self, split)

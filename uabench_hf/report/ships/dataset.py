@@ -6,8 +6,10 @@ from dataclasses import replace
 from typing import Any, TypedDict
 
 import numpy as np
+import soxr
 from scipy import fft
 
+from uabench_hf.acoustics.front_end import PAPER_FRONT_END
 from uabench_hf.acoustics.sonar import (
     band_envelope,
     demon_power,
@@ -15,13 +17,15 @@ from uabench_hf.acoustics.sonar import (
     one_hertz_power,
     standardised,
 )
+from uabench_hf.arrays import Audio
+from uabench_hf.model_adapters.classifiers.card import mean_spectrum_db
 from uabench_hf.report.section import Block, Figure, Heading, Paragraph, Report, Section, Table
 from uabench_hf.report.ships.parts import draw_spectra, legend_below
 from uabench_hf.store.config_info import SPLITS
 from uabench_hf.store.dataset_folder import StoredConfig
+from uabench_hf.store.ship_segments import front_end_of
 from uabench_hf.tasks.classification.clips import SegmentClips
 from uabench_hf.tasks.classification.segments import SEGMENT_S, Segment, read_segments
-from uabench_hf.tasks.ship_noise.diagnostics.exhibits import class_spectra
 
 MOST_PICTURED_CLASSES = 16
 
@@ -89,10 +93,22 @@ def _facts_table(facts: Mapping[str, ClassFacts]) -> Table:
     return Table("ship-counts", caption, [*columns, "Vessels", "Days"], rows)
 
 
-def _spectra_figure(config: StoredConfig, segments: Sequence[Segment]) -> Figure:
+def _pictured_clips(config: StoredConfig, segments: Sequence[Segment]) -> SegmentClips:
+    """Return the first 3 s of each segment at 16 kHz, so that all configs' pictures compare."""
+    rate_hz, paper = front_end_of(config.info).sample_rate_hz, PAPER_FRONT_END
+
+    def as_papers(clip: Audio, _: Segment) -> Audio:
+        start = soxr.resample(clip, rate_hz, paper.sample_rate_hz)[: paper.segment_samples]
+        return np.pad(start, (0, paper.segment_samples - len(start)), "reflect")
+
+    return SegmentClips(config, segments, as_papers)
+
+
+def _spectra_figure(config: StoredConfig, members: Mapping[str, Sequence[Segment]]) -> Figure:
     def draw(canvas: Any) -> None:
         axes = canvas.subplots()
-        draw_spectra(axes, class_spectra(config, segments))
+        clips = {name: _pictured_clips(config, members[name]) for name in sorted(members)}
+        draw_spectra(axes, {name: mean_spectrum_db(own) for name, own in clips.items()})
         legend_below(axes, 5)
 
     caption = "Each class's mean log-mel spectrum, over a sample of segments without DC offsets."
@@ -105,7 +121,7 @@ def _sonar_figure(at: int, config: StoredConfig, segments: Sequence[Segment]) ->
     shown = typical[max(0, (len(typical) - _PICTURED_SEGMENTS) // 2) :][:_PICTURED_SEGMENTS]
 
     def draw(canvas: Any) -> None:
-        clips = standardised(np.stack(list(SegmentClips(config, shown))))
+        clips = standardised(np.stack(list(_pictured_clips(config, shown))))
         lines_db = lofar_db(one_hertz_power(clips))[:, :_LOFAR_HZ]
         envelopes = band_envelope(fft.rfft(clips), SEGMENT_S, _DEMON_BAND_HZ)
         rates = demon_power(envelopes, SEGMENT_S, _DEMON_HZ) + 1e-12
@@ -139,7 +155,7 @@ def ship_dataset_report(config: StoredConfig, include_audio: bool) -> Report:
     members = {name: own for name, own in members.items() if own}
     facts = {name: _facts(own) for name, own in members.items()}
     blocks: list[Block] = [Paragraph(text) for text in (info.provenance, *info.caveats)]
-    blocks += [_facts_table(facts), _spectra_figure(config, segments), Heading("LOFAR and DEMON")]
+    blocks += [_facts_table(facts), _spectra_figure(config, members), Heading("LOFAR and DEMON")]
     if info.redistributable or include_audio:
         largest = sorted(members.values(), key=len, reverse=True)[:MOST_PICTURED_CLASSES]
         blocks += [_sonar_figure(at, config, own) for at, own in enumerate(largest, 1)]
@@ -156,6 +172,8 @@ def ship_dataset_report(config: StoredConfig, include_audio: bool) -> Report:
         f"{info.name} has {len(segments):,} segments of {len(_by_recording(segments)):,} "
         f"recordings in {len(members)} classes. Its digest is {info.digest[:12]}."
     )
+    if (front_end := front_end_of(info)) != PAPER_FRONT_END:
+        lead += f" It holds {front_end}; the pictures show up to 3 s of each, below 8 kHz."
     if info.origin == "generated":
         lead += " The audio is simulated, not recorded at sea."
         blocks = [
