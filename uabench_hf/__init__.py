@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from uabench_hf.model import Examples as Examples
     from uabench_hf.model import Message as Message
     from uabench_hf.model import Model as Model
+    from uabench_hf.model import Reply as Reply
 
 _TASKS = Path(__file__).resolve().parent / "tasks"
 if _TASKS.is_file():
@@ -61,7 +62,7 @@ _NAMES_IN = {
     "api.scoring": ("score",),
     "api.sweep": ("sweep",),
     "errors": ("UABenchError",),
-    "model": ("Classifier", "Dialogue", "Encoder", "Examples", "Message", "Model"),
+    "model": ("Classifier", "Dialogue", "Encoder", "Examples", "Message", "Model", "Reply"),
 }
 _MODULE_OF = {name: module for module, names in _NAMES_IN.items() for name in names}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, Self, get_args
 
 from uabench_hf.arrays import Audio, Floats, Ints
 
@@ -33,13 +33,51 @@ class Dialogue:
     """Opaque, and the same at every turn of one dialogue."""
     system: str | None = None
     """The system message, which goes before the first message. The paper's protocol has none."""
+    seed: int | None = None
+    """In a run with several seeds, the one that a model that samples should draw this reply by."""
+
+
+ReplyOutcome = Literal["complete", "cut", "negligible"]
+"""A reply is "cut" at the token limit, or "negligible" if no option letter was at all probable."""
+
+
+class Reply(str):
+    """A reply's text, with how it ended. A plain string is a complete reply.
+
+    Args:
+        text: the raw text.
+        outcome: "cut" if the reply reached the token limit. It then counts as no answer.
+        probabilities: each option letter's probability, if the reply was chosen by them.
+    """
+
+    outcome: ReplyOutcome
+    probabilities: Mapping[str, float] | None
+
+    def __new__(
+        cls,
+        text: str,
+        outcome: ReplyOutcome = "complete",
+        probabilities: Mapping[str, float] | None = None,
+    ) -> Self:
+        if not isinstance(text, str):
+            raise TypeError(f"A reply's text is a string, not {text!r:.60}.")
+        if outcome not in get_args(ReplyOutcome):
+            raise ValueError(f'A reply\'s outcome is "complete" or "cut", not {outcome!r:.60}.')
+        reply = super().__new__(cls, text)
+        reply.outcome, reply.probabilities = outcome, probabilities
+        return reply
+
+
+def outcome_of(reply: str) -> ReplyOutcome:
+    return reply.outcome if isinstance(reply, Reply) else "complete"
 
 
 class Model(Protocol):
     """Anything that answers a batch of dialogues, all at the same turn.
 
     A batch finishes all its turns before the next starts; later turns hold the dialogues that
-    passed the gate. An exception marks the batch's unfinished rows as failed.
+    passed the gate. An exception marks the batch's unfinished rows as failed. Return
+    `Reply(text, "cut")` for a reply that reached `max_new_tokens`.
 
     Optional members:
         batch_size: how many dialogues to send at once.
@@ -47,6 +85,9 @@ class Model(Protocol):
         identity(): a JSON-like dict of all that decides the replies, with a "name". It is stored
             and published. A model without it resumes a run only when told to. A model that
             samples says so under "decoding": {"greedy": False, "temperature": t, "seed": s}.
+            One that departs from the protocol, such as by voting or with a prompt of its own,
+            says how under "protocol", and is ranked apart. "trained_on_benchmark" is True or
+            False, and unknown if it is left out.
         takes_system_message: False if the model cannot take one. A run with one is then refused.
         letter_log_probabilities(dialogues): for each dialogue, a dict from each option letter to
             its log-probability as the start of the reply. `choose="likelihood"` needs it.

@@ -14,7 +14,7 @@ from uabench_hf.model import SAMPLE_RATE_HZ, Model
 from uabench_hf.tasks.dialogue.conversation import Conversation, end_batch, take_turn
 from uabench_hf.tasks.dialogue.decoders.built_in import Decoder
 from uabench_hf.tasks.dialogue.prompts import Prompts
-from uabench_hf.tasks.dialogue.protocol import Script, next_turn, reworded, script_for
+from uabench_hf.tasks.dialogue.protocol import Script, choice_in, next_turn, reworded, script_for
 from uabench_hf.taxonomy import L1_NAMES, Taxonomy
 
 MAX_CLIP_S = 600
@@ -86,7 +86,7 @@ def ask(
     replies = conversation.replies
     try:
         take_turn(model, [conversation])
-        category = decoder(replies[0], conversation.script.choices[0])
+        category = choice_in(replies[0], conversation.script.choices[0], decoder)
         if category:
             conversation.script = script(category)
         while next_turn(conversation.script, replies, decoder):
@@ -96,5 +96,5 @@ def ask(
         raise UABenchError(f"The model failed on {clip.path}. {failure}") from error
     finally:
         end_batch(model)
-    leaf = decoder(replies[1], conversation.script.choices[1]) if category else None
+    leaf = choice_in(replies[1], conversation.script.choices[1], decoder) if category else None
     return Answer(str(clip.path), clip.steps, replies, category, leaf)

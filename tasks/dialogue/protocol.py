@@ -12,7 +12,7 @@ from uabench_hf.acoustics.draws import Draws
 from uabench_hf.arrays import Audio
 from uabench_hf.defaults import MAX_NEW_TOKENS as MAX_NEW_TOKENS
 from uabench_hf.errors import UABenchError
-from uabench_hf.model import Dialogue, Message
+from uabench_hf.model import Dialogue, Message, outcome_of
 from uabench_hf.tasks.dialogue.decoders.built_in import Decoder, strict
 from uabench_hf.tasks.dialogue.prompts import Prompts
 from uabench_hf.taxonomy import L1_NAMES, OPTION_LINE, UA_BENCH, Taxonomy, has_terms, options_in
@@ -78,9 +78,14 @@ def reworded(script: Script, prompts: Prompts | None) -> Script:
     return replace(script, questions=questions, system=prompts.system)
 
 
+def choice_in(reply: str, choices: Sequence[str], decoder: Decoder = strict) -> str | None:
+    """Return what a reply chose. Only a complete one chooses: a cut one may be in mid-thought."""
+    return decoder(reply, choices) if outcome_of(reply) == "complete" else None
+
+
 def next_turn(script: Script, replies: Sequence[str], decoder: Decoder = strict) -> int | None:
     """Return the turn to ask now, or None when the dialogue is over."""
-    gated = replies and decoder(replies[0], script.choices[0]) != script.l1
+    gated = replies and choice_in(replies[0], script.choices[0], decoder) != script.l1
     return None if gated or len(replies) >= TURNS else len(replies) + 1
 
 
@@ -139,14 +144,16 @@ def judge(
     choices = choices or standard_choices(truth.l1, taxonomy)
     if not 1 <= len(replies) <= TURNS:
         raise UABenchError(f"a dialogue has 1 to {TURNS} replies, and this has {len(replies)}")
-    l1 = decoder(replies[0], choices[0])
+    l1 = choice_in(replies[0], choices[0], decoder)
     if l1 != truth.l1:
         return Judgement(truth.name, "turn1_wrong" if l1 else "turn1_invalid", l1, None, None)
     if len(replies) == 1:
         raise UABenchError("turn 1 is right, so turn 2 is due, but there is no reply to it")
-    predicted = decoder(replies[1], choices[1])
+    predicted = choice_in(replies[1], choices[1], decoder)
     outcome: Outcome = "turn2_wrong" if predicted else "turn2_invalid"
     if predicted == truth.name:
         outcome = "correct"
     explanation = replies[2] if len(replies) == TURNS and has_terms(truth) else None
+    if explanation == "" and outcome_of(explanation) == "cut":
+        explanation = None  # it was still thinking, which is not a vague explanation
     return Judgement(truth.name, outcome, l1, predicted, explanation)

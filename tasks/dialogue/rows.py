@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_confi
 from typing_extensions import TypedDict  # before Python 3.12, pydantic refuses typing's
 
 from uabench_hf.errors import UABenchError, invalid_fields
+from uabench_hf.model import Reply, ReplyOutcome, outcome_of
 from uabench_hf.tasks.dialogue.protocol import Script
 from uabench_hf.tasks.dialogue.records import Record, Records
 
@@ -22,6 +23,10 @@ class DialogueRow(TypedDict):
     group: str
     strata: NotRequired[dict[str, float | None]]
     replies: list[str]
+    outcomes: NotRequired[list[ReplyOutcome]]
+    """One for each reply. Without it, all are complete."""
+    probabilities: NotRequired[list[dict[str, float]]]
+    """Where answers were chosen by likelihood: for turns 1 and 2, each letter's probability."""
     choices: NotRequired[Annotated[list[list[str]], Field(min_length=2, max_length=2)]]
     """Where the options were shuffled: for turns 1 and 2, the class behind each letter."""
     decoded: NotRequired[Annotated[list[str], Field(max_length=2)]]
@@ -45,14 +50,31 @@ def checked_rows(rows: Iterable[Mapping[str, object]]) -> list[DialogueRow]:
 
 
 def row_of(records: Records, record: Record, condition: str, replies: Sequence[str]) -> DialogueRow:
-    return DialogueRow(
+    row = DialogueRow(
         id=record.id,
         condition=condition,
         label=record.leaf,
         group=record.source_id,
         strata=records.strata(record),
-        replies=list(replies),
+        replies=list(map(str, replies)),
+        outcomes=list(map(outcome_of, replies)),
     )
+    weighed = (reply.probabilities for reply in replies if isinstance(reply, Reply))
+    if probabilities := [dict(each) for each in weighed if each]:
+        row["probabilities"] = probabilities
+    return row
+
+
+def replies_of(row: DialogueRow, texts: Sequence[str] | None = None) -> list[str]:
+    """Return a row's replies, or `texts` in their place, each with its stored outcome."""
+    texts = row["replies"] if texts is None else texts
+    outcomes = row.get("outcomes", ["complete"] * len(texts))
+    if len(outcomes) != len(texts):
+        raise UABenchError("it does not have one outcome for each reply")
+    return [
+        text if outcome == "complete" else Reply(text, outcome)
+        for text, outcome in zip(texts, outcomes, strict=True)
+    ]
 
 
 def choices_cell(script: Script) -> list[list[str]]:

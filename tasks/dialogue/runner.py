@@ -149,9 +149,10 @@ class _Runner:
             batch = batch[len(part) :]
 
     def row(self, job: _Job, conversation: Conversation, failure: str | None) -> DialogueRow:
-        row = row_of(self.records, job.record, job.condition, conversation.replies)
+        replies = conversation.replies
         if self.settings.replies_from == CLASSIFIER:
-            del row["replies"][2:]  # it explains nothing, so it gets no explanation scores
+            replies = replies[:2]  # it explains nothing, so it gets no explanation scores
+        row = row_of(self.records, job.record, job.condition, replies)
         if self.settings.shuffle_options:
             row["choices"] = choices_cell(conversation.script)
         if next_turn(conversation.script, conversation.replies, self.decoder.decode):

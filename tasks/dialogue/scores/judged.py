@@ -13,7 +13,7 @@ from uabench_hf.scoring.classification import class_counts, f1, mean_over_presen
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.decoders.built_in import DECODERS, strict
 from uabench_hf.tasks.dialogue.protocol import Judgement, judge, standard_choices
-from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows, rows_by_condition
+from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows, replies_of, rows_by_condition
 from uabench_hf.tasks.dialogue.settings import RunSettings
 from uabench_hf.taxonomy import UA_BENCH, Taxonomy
 
@@ -59,7 +59,7 @@ def level_scores(totals: Floats) -> dict[str, Floats]:
 
 
 def _judge_row(row: DialogueRow, decoder: str, taxonomy: Taxonomy) -> Judgement:
-    replies, choices = row["replies"], row.get("choices")
+    replies, choices = replies_of(row), row.get("choices")
     if choices is not None:
         expected = standard_choices(taxonomy.leaf_named(row["label"]).l1, taxonomy)
         if list(map(sorted, choices)) != list(map(sorted, expected)):
@@ -69,7 +69,7 @@ def _judge_row(row: DialogueRow, decoder: str, taxonomy: Taxonomy) -> Judgement:
     letters = row.get("decoded", [])
     if len(letters) != len(replies[:2]):
         raise UABenchError("it lacks the letters that this decoder read")
-    return judge([*letters, *replies[2:]], row["label"], choices, strict, taxonomy)
+    return judge(replies_of(row, [*letters, *replies[2:]]), row["label"], choices, strict, taxonomy)
 
 
 def judge_rows(
