@@ -13,7 +13,7 @@ from measure import measure_python
 
 import uabench_hf
 
-LIBRARIES = "numpy, scipy.sparse, pandas, pyarrow, pydantic, typer"
+LIBRARIES = "numpy, scipy.sparse, pandas, pyarrow, pydantic, click"
 REPEATS = 3
 
 

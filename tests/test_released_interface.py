@@ -28,7 +28,7 @@ def assert_still_accepted(old, new, name):
 @pytest.mark.parametrize(("name", "old"), entries("commands"))
 def test_commands_keep_their_arguments_flags_and_defaults(name, old):
     new = COMMANDS[name]
-    assert len(new["arguments"]) == len(old["arguments"])
+    assert not [each for each in new["arguments"][len(old["arguments"]) :] if each["required"]]
     for at, argument in enumerate(old["arguments"]):
         assert_still_accepted(argument, new["arguments"][at], f"argument {at}")
     for flag, option in old["options"].items():

@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from uabench_hf.model import Model as Model
     from uabench_hf.model import Reply as Reply
 
+__version__ = "0.2.0"
+
 _TASKS = Path(__file__).resolve().parent / "tasks"
 if _TASKS.is_file():
     # Git wrote the symbolic links as text files, as it does on Windows. Their targets lie above.

@@ -1,14 +1,16 @@
 """The one exception for mistakes that a user can fix, and its recurring messages."""
 
-import inspect
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from functools import wraps
+from importlib import metadata
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+from uabench_hf.options import options_of
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -24,29 +26,32 @@ class UABenchError(ValueError):
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-_FLAG = re.compile(r"(?<![^\s(])--([a-z]+(?:-[a-z]+)*)(?=[\s.,;:)]|$)")
-_KEYWORD_OF_FLAG = {"with": "others", "from": "from_"}
+# A command that a message quotes in backticks is to be typed as it stands.
+_COMMAND_OR_FLAG = re.compile(r"`uabench [^`]*`|(?<![^\s(])--[a-z-]+(?=[\s.,;:)]|$)")
 
 
 def with_keyword_errors(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """Make a public function's errors name its keywords, and not the command's flags."""
-    keywords = inspect.signature(function).parameters
-
-    def keyword(flag: re.Match[str]) -> str:
-        name = _KEYWORD_OF_FLAG.get(flag[1], flag[1].replace("-", "_"))
-        for candidate in (name, f"{name}s"):
-            if candidate in keywords:
-                is_switch = keywords[candidate].default is False
-                return f"{candidate}=True" if is_switch else f"`{candidate}`"
-        return flag[0]
+    """Make a public function's errors name its keywords, where messages are written with flags."""
+    declared = options_of(function)
+    keyword_of_flag = {
+        option.flag: f"{option.keyword}=True" if option.is_switch else f"`{option.keyword}`"
+        for option in declared
+    }
+    # Python checks no keyword against `**name: Unpack[SomeTypedDict]`.
+    has_typed_keys = any(option.documented_in is not function for option in declared)
+    known = [option.keyword for option in declared]
 
     @wraps(function)
-    def public(*arguments: Parameters.args, **options: Parameters.kwargs) -> Result:
+    def public(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
+        if has_typed_keys and (unknown := keywords.keys() - known):
+            raise TypeError(
+                f"{function.__name__}() got an unexpected keyword argument {min(unknown)!r}"
+            )
         try:
-            return function(*arguments, **options)
+            return function(*arguments, **keywords)
         except UABenchError as error:
-            error.command_line_message = error.command_line_message or str(error)
-            error.args = (_FLAG.sub(keyword, error.command_line_message),)
+            message = error.command_line_message = error.command_line_message or str(error)
+            error.args = (_COMMAND_OR_FLAG.sub(lambda m: keyword_of_flag.get(m[0], m[0]), message),)
             raise
 
     return public
@@ -102,6 +107,11 @@ def require_extra(extra: str, *modules: str) -> None:
     """Refuse, with the pip command, unless the top-level modules of an extra are installed."""
     for module in modules:
         if find_spec(module) is None:
+            # The packages are named, since pip finds uabench-hf[extra] only in a checkout.
+            requirements = (line.partition("; ") for line in metadata.requires("uabench-hf") or ())
+            packages = [
+                f'"{name}"' for name, _, when in requirements if when == f'extra == "{extra}"'
+            ]
             raise UABenchError(
-                f'This needs {module}. In the uabench-hf checkout, run: pip install ".[{extra}]"'
+                f"This needs {module}, of the {extra} extra. Run: pip install {' '.join(packages)}"
             )

@@ -97,7 +97,7 @@ def stopping_on_signals(owns_process: bool) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        if isinstance(error, SystemExit) and error.code == 130:  # Typer, on KeyboardInterrupt
+        if isinstance(error, SystemExit) and error.code == 130:  # cli, on KeyboardInterrupt
             stop.status = stop.status or 130
         if stop.status is None:
             raise

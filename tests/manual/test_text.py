@@ -8,15 +8,13 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer
 
 from tests.support import python_reference
-from tests.support.interface import leaf_commands
+from tests.support.interface import leaf_commands, parameters_of
 from tests.support.manual import PAGES, ROOT, blocks
 from uabench_hf.cli import app
 
-COMMANDS = typer.main.get_command(app)
-FLAGS = {flag for _, command in leaf_commands() for p in command.params for flag in p.opts}
+FLAGS = {flag for _, command in leaf_commands() for p in parameters_of(command) for flag in p.opts}
 # Of Inspect, lm-evaluation-harness and pip.
 OTHER_FLAGS = {"--max-tokens", "--temperature", "--system-message", "--no-log-images", "--no-index"}
 OTHER_FLAGS |= {"--system_instruction", "--gen_kwargs", "--wheel-dir"}
@@ -26,7 +24,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 def check_command_line(line):
     """Parse a line with the real parser, which refuses unknown commands and flags."""
-    words, command = shlex.split(line, comments=True)[1:], COMMANDS
+    words, command = shlex.split(line, comments=True)[1:], app
     while hasattr(command, "commands"):
         command = command.commands[words.pop(0)]
     command.make_context("uabench", words)
@@ -99,11 +97,17 @@ def test_public_functions_document_their_arguments(module):
     ("path", "command"), list(leaf_commands()), ids=lambda each: getattr(each, "name", "")
 )
 def test_every_command_has_an_example_that_parses(path, command):
-    examples = re.findall(rf"uabench {' '.join(path)}\b.*", command.help.replace("\\\n", " "))
+    examples = re.findall(rf"uabench {' '.join(path)}\b.*", command.help)
     assert examples
     check_command_line(examples[-1])
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys, uabench_hf.cli; print(*{'numpy', 'torch', 'datasets'} & {*sys.modules})"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "\n"
+    script = """
+import sys
+from uabench_hf.cli import app
+for words in ([], ["ships"], ["import"], ["push"]):
+    app([*words, "--help"], standalone_mode=False)
+assert not {"numpy", "torch", "datasets"} & {*sys.modules}
+"""
+    assert "rebuild-vtuad" in subprocess.check_output([sys.executable, "-c", script], text=True)

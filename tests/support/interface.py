@@ -3,9 +3,10 @@
 import inspect
 from importlib import import_module
 
-import typer
+import click
 
 from uabench_hf.cli import app
+from uabench_hf.options import unpacked_keywords
 
 
 def _plain(value):
@@ -15,11 +16,15 @@ def _plain(value):
 
 
 def leaf_commands(group=None, path=()):
-    for name, command in (group or typer.main.get_command(app)).commands.items():
+    for name, command in (group or app).commands.items():
         if hasattr(command, "commands"):
             yield from leaf_commands(command, (*path, name))
         else:
             yield (*path, name), command
+
+
+def parameters_of(command):
+    return command.get_params(click.Context(command))
 
 
 def commands():
@@ -28,17 +33,19 @@ def commands():
     def described(parameter):
         return {
             "required": parameter.required,
-            "default": _plain(parameter.default),
+            "default": _plain(parameter.to_info_dict()["default"]),
             "repeats": parameter.multiple or parameter.nargs == -1,
             "is_switch": getattr(parameter, "is_flag", False),
         }
 
     return {
         " ".join(path): {
-            "arguments": [described(p) for p in command.params if p.param_type_name == "argument"],
+            "arguments": [
+                described(p) for p in parameters_of(command) if p.param_type_name == "argument"
+            ],
             "options": {
                 flag: described(p)
-                for p in command.params
+                for p in parameters_of(command)
                 if p.param_type_name == "option"
                 for flag in p.opts
             },
@@ -56,7 +63,8 @@ def python_name(dotted):
     if callable(value) and not (is_class and issubclass(value, Exception)):
         parameters = [
             [p.name, p.kind.name, "required" if p.default is p.empty else repr(p.default)]
-            for p in inspect.signature(value).parameters.values()
+            for each in inspect.signature(value).parameters.values()
+            for p in (each.kind is each.VAR_KEYWORD and unpacked_keywords(each)) or [each]
         ]
     members = [member for member in vars(value) if member[0] != "_"] if is_class else []
     return {"parameters": parameters, "members": sorted(members)}

@@ -1,30 +1,45 @@
-"""The `uabench` command. Commands import what they need when they run, so --help stays quick."""
+"""The `uabench` command. A command imports its function on first use, so --help stays quick."""
 
 import errno
 import io
 import sys
-from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from uabench_hf.cli.common import app
+import click
+
+from uabench_hf import __version__
+from uabench_hf.cli.commands import COMMANDS, GROUPS
+from uabench_hf.cli.parsing import FunctionCommand
 from uabench_hf.console import note
 from uabench_hf.errors import UABenchError, os_errors
 from uabench_hf.signals import stopping_on_signals
 
-# Importing a module registers its commands, and --help lists them in this order.
-for _module in (
-    "dialogue",
-    "score",
-    "data",
-    "reports",
-    "models",
-    "hub",
-    "import_ships",
-    "ships_experiments",
-    "ships_own_water",
-    "rebuild",
-):
-    import_module(f"{__name__}.{_module}")
+
+class _CommandGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the table's order, not the alphabet's
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(130)  # click would print "Aborted!" and exit with 1
+
+
+def _app() -> click.Group:
+    groups = {
+        name: _CommandGroup(name, help=text, short_help=text) for name, text in GROUPS.items()
+    }
+    root = groups[""]
+    for command in COMMANDS:
+        group_name, _, name = command.path.rpartition(" ")
+        if group_name:
+            root.add_command(groups[group_name])
+        groups[group_name].add_command(FunctionCommand(name, command))
+    return click.version_option(__version__, message="%(prog)s %(version)s")(root)
+
+
+app = _app()
 
 
 def _fail(message: str) -> NoReturn:

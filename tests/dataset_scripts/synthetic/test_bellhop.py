@@ -48,4 +48,4 @@ def test_records_name_their_engine_and_ships_use_six_frequencies():
 def test_a_missing_engine_is_refused_not_replaced(monkeypatch, cli, tmp_path):
     monkeypatch.setattr("uabench_hf.errors.find_spec", lambda name: None)
     refusal = cli("build", "--engine", "bellhop", "--data", tmp_path, status=1).err
-    assert 'pip install ".[bellhop]"' in refusal
+    assert 'pip install "pelagic==0.5.0"' in refusal

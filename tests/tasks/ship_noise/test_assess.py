@@ -187,7 +187,7 @@ def test_a_mapping_sheet_joins_own_words_to_a_models(assess, trained, tmp_path):
 def test_assess_and_predict_need_no_torch(boats, tmp_path):
     script = """
 import sys
-from uabench_hf.cli.common import app
+from uabench_hf.cli import app
 data, out, recording = sys.argv[1:]
 app(["ships", "assess", "north", "--data", data, "--out", out], standalone_mode=False)
 app(["ships", "predict", out, recording, "--out", out + "-labels"], standalone_mode=False)
