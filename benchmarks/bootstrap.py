@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score, f1_score
 
 from uabench_hf.arrays import Floats, Ints
 from uabench_hf.scoring.bootstrap import REPLICATES, SEED, estimate, resample
-from uabench_hf.scoring.classification import ratio
+from uabench_hf.scoring.measures import ratio
 from uabench_hf.tasks.dialogue.protocol import Judgement
 from uabench_hf.tasks.dialogue.scores.judged import level_scores, row_counts
 from uabench_hf.taxonomy import L3_NAMES

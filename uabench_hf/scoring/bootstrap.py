@@ -10,12 +10,13 @@ and subtracting their `Resampled` scores gives a paired difference.
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NotRequired, TypedDict
 
 import numpy as np
 from scipy import sparse
 
 from uabench_hf.arrays import Floats, Ints
+from uabench_hf.scoring.intervals import Estimate as Estimate
+from uabench_hf.scoring.measures import number as number
 
 REPLICATES = 10_000
 SEED = 20261008
@@ -26,21 +27,6 @@ _MOST_KEPT_DRAWS = 1 << 25
 _LARGEST_EXACT_FLOAT32 = 1 << 24
 
 Statistic = Callable[[Floats], Mapping[str, Floats]]
-
-
-class Estimate(TypedDict):
-    """None stands for "not estimable"."""
-
-    value: float | None
-    low: float | None
-    high: float | None
-    reason: NotRequired[str]
-    """Why there is no interval, where the scorer says."""
-
-
-def number(value: float | Floats) -> float | None:
-    """Return a score as JSON can hold it: None where it is undefined."""
-    return None if np.isnan(value) else float(value)
 
 
 def totals_by_group(counts: Floats, groups: Sequence[str]) -> Floats:

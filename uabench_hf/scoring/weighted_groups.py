@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from uabench_hf.arrays import Bools, Floats, Ints
-from uabench_hf.scoring import classification
+from uabench_hf.scoring import measures
 from uabench_hf.scoring.bootstrap import MIN_GROUPS, SEED, Estimate, number
 
 REPLICATES = 4_000
@@ -27,19 +27,19 @@ Statistic = Callable[[Floats], Mapping[str, Floats]]
 
 
 def _pooled_scores(totals: Floats) -> dict[str, Floats]:
-    _, predicted, support = (part.sum(-1) for part in classification.hits_predicted_support(totals))
+    _, predicted, support = (part.sum(-1) for part in measures.hits_predicted_support(totals))
     return {
-        "accuracy": classification.accuracy(totals),
-        "unmapped_rate": np.maximum(classification.ratio(support - predicted, support), 0),
+        "accuracy": measures.accuracy(totals),
+        "unmapped_rate": np.maximum(measures.ratio(support - predicted, support), 0),
     }
 
 
 def _class_means(totals: Floats) -> dict[str, Floats]:
-    f1 = classification.f1(totals)
+    f1 = measures.f1(totals)
     return {
-        "balanced_accuracy": classification.mean_over_present(classification.recall(totals)),
-        "macro_f1": classification.mean_over_all(f1),
-        "macro_f1_present": classification.mean_over_present(f1),
+        "balanced_accuracy": measures.mean_over_present(measures.recall(totals)),
+        "macro_f1": measures.mean_over_all(f1),
+        "macro_f1_present": measures.mean_over_present(f1),
     }
 
 
@@ -64,7 +64,7 @@ class GroupedLabels:
         return sparse.csr_array((np.ones(len(cells[0])), cells), self._shape)
 
     def _by_group(self, predicted: Ints) -> sparse.csr_array:
-        """Return (groups, 3 * classes), in the columns of `classification.class_counts`."""
+        """Return (groups, 3 * classes), in the columns of `measures.class_counts`."""
         hits = self._count(self._truth, predicted == self._truth)
         answers = self._count(predicted, predicted < len(self._classes))
         return sparse.hstack([hits, answers, self._support], format="csr")

@@ -11,7 +11,7 @@ import numpy as np
 
 from uabench_hf.arrays import Floats
 from uabench_hf.scoring.bootstrap import MIN_GROUPS, Estimate, estimate, number
-from uabench_hf.scoring.classification import confusion, f1, precision, ratio, recall
+from uabench_hf.scoring.measures import confusion, f1, precision, ratio, recall
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.protocol import OUTCOMES, Judgement
 from uabench_hf.tasks.dialogue.scores.judged import (

@@ -9,7 +9,7 @@ import numpy as np
 from uabench_hf.arrays import Bools, Floats
 from uabench_hf.errors import UABenchError
 from uabench_hf.scoring.bootstrap import Resampled, resample
-from uabench_hf.scoring.classification import class_counts, f1, mean_over_present, ratio
+from uabench_hf.scoring.measures import class_counts, f1, mean_over_present, ratio
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.decoders.built_in import DECODERS, strict
 from uabench_hf.tasks.dialogue.protocol import Judgement, judge, standard_choices
@@ -42,7 +42,7 @@ def row_counts(judgements: Sequence[Judgement], taxonomy: Taxonomy = UA_BENCH) -
 
 
 def leaf_totals(totals: Floats) -> Floats:
-    """Return the part of summed `row_counts` that `scoring.classification` reads."""
+    """Return the part of summed `row_counts` that `scoring.measures` reads."""
     return totals[..., _LEVEL_COLUMNS:]
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from uabench_hf.arrays import Floats
 from uabench_hf.files import json_sha256
 from uabench_hf.scoring.bootstrap import estimate, number
-from uabench_hf.scoring.classification import ratio
+from uabench_hf.scoring.measures import ratio
 from uabench_hf.store.run_folder import FORMAT_VERSION, RunFolder, RunInfo
 from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder
 from uabench_hf.tasks.dialogue.protocol import OUTCOMES, Judgement, judge, standard_choices

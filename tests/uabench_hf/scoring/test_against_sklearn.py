@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from uabench_hf.scoring import classification
+from uabench_hf.scoring import measures
 
 
 @st.composite
@@ -19,27 +19,25 @@ def labelled(draw):
 @given(labelled())
 def test_every_score_matches(case):
     classes, truth, predicted = case
-    totals = classification.class_counts(truth, predicted, classes).sum(axis=0)
+    totals = measures.class_counts(truth, predicted, classes).sum(axis=0)
     labels = list(range(classes))
     precision, recall, f1, support = metrics.precision_recall_fscore_support(
         truth, predicted, labels=labels, zero_division=np.nan
     )
-    assert classification.accuracy(totals) == pytest.approx(
-        metrics.accuracy_score(truth, predicted)
-    )
-    np.testing.assert_allclose(classification.precision(totals), precision)
-    np.testing.assert_allclose(classification.recall(totals), recall)
-    np.testing.assert_allclose(classification.f1(totals), np.where(support > 0, f1, np.nan))
+    assert measures.accuracy(totals) == pytest.approx(metrics.accuracy_score(truth, predicted))
+    np.testing.assert_allclose(measures.precision(totals), precision)
+    np.testing.assert_allclose(measures.recall(totals), recall)
+    np.testing.assert_allclose(measures.f1(totals), np.where(support > 0, f1, np.nan))
     for mean, over in (
-        (classification.mean_over_all, labels),
-        (classification.mean_over_present, np.unique(truth)),
+        (measures.mean_over_all, labels),
+        (measures.mean_over_present, np.unique(truth)),
     ):
         expected = metrics.f1_score(truth, predicted, labels=over, average="macro", zero_division=0)
-        assert mean(classification.f1(totals)) == pytest.approx(expected)
+        assert mean(measures.f1(totals)) == pytest.approx(expected)
 
 
 @given(labelled())
 def test_the_confusion_matrix_matches(case):
     classes, truth, predicted = case
     expected = metrics.confusion_matrix(truth, predicted, labels=range(classes + 1))[:classes]
-    assert (classification.confusion(truth, predicted, classes, classes + 1) == expected).all()
+    assert (measures.confusion(truth, predicted, classes, classes + 1) == expected).all()
