@@ -4,6 +4,7 @@ import torch
 from accelerate import PartialState
 from accelerate.utils import get_max_memory
 
+from uabench_hf.model_adapters.devices import default_device
 from uabench_hf.model_adapters.hf.checkpoint import Checkpoint
 from uabench_hf.store.processes import Processes
 
@@ -16,7 +17,7 @@ def default_device_map() -> str:
     if Processes.current().count > 1:
         device = PartialState().device
         return "cpu" if device.type == "cpu" else str(device)
-    return "auto" if torch.accelerator.is_available() else "cpu"
+    return "cpu" if default_device().type == "cpu" else "auto"
 
 
 def one_gpu_or_all(checkpoint: Checkpoint, dtype: torch.dtype) -> dict[str, int] | str:

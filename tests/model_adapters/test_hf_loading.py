@@ -96,7 +96,7 @@ def test_weights_that_fit_one_gpu_are_not_spread(copy, monkeypatch, free_share, 
     bfloat16_bytes = 2 * stored.num_parameters()
     free = dict.fromkeys(range(8), bfloat16_bytes // 2) | {5: free_share * bfloat16_bytes}
     monkeypatch.setattr(placement, "get_max_memory", lambda: free | {"cpu": 10**12})
-    monkeypatch.setattr(torch.accelerator, "is_available", lambda: True)
+    monkeypatch.setattr(placement, "default_device", lambda: torch.device("cuda"))
     load_model, asked = Family.load_model, []
 
     def load_on_the_cpu(*arguments, device_map, **options):

@@ -30,6 +30,7 @@ from uabench_hf.model_adapters.classifiers.resnet.batches import (
 )
 from uabench_hf.model_adapters.classifiers.resnet.history import HISTORY_FILE, History
 from uabench_hf.model_adapters.classifiers.resnet.recipes import Recipe
+from uabench_hf.model_adapters.devices import default_device
 from uabench_hf.model_adapters.encoders.base import value_blocks, values_of
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -76,8 +77,8 @@ class ResNetClassifier(KnownClassifier):
         return Description(self.recipe.name, identity, settings)
 
     def execution(self) -> dict[str, Any]:
-        accelerator = training.new_accelerator()
-        return {"device": accelerator.device.type, "mixed_precision": accelerator.mixed_precision}
+        with training.resnet_accelerator() as used:
+            return {"device": used.device.type, "mixed_precision": used.mixed_precision}
 
     def unfitted(self, workspace: Path | None = None) -> Self:
         fresh = copy.copy(self)
@@ -160,5 +161,4 @@ class ResNetClassifier(KnownClassifier):
 
     def load(self, folder: Path) -> None:
         self.card = read_card(folder)
-        device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
-        self.network = network.load_network(folder, len(self.card.classes)).to(device)
+        self.network = network.load_network(folder, len(self.card.classes)).to(default_device())

@@ -4,12 +4,13 @@ import copy
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
-from accelerate import Accelerator, PartialState
+from accelerate import Accelerator
 from accelerate.utils import broadcast
 from torch import Tensor
 
@@ -32,6 +33,7 @@ from uabench_hf.model_adapters.classifiers.resnet.network import (
     probabilities,
 )
 from uabench_hf.model_adapters.classifiers.resnet.recipes import Recipe
+from uabench_hf.model_adapters.devices import default_device, own_accelerator
 from uabench_hf.model_adapters.encoders.base import Values
 from uabench_hf.parallel import read_ahead
 
@@ -61,11 +63,11 @@ class TrainingPlan:
     alignment: Alignment | None = None
 
 
-def new_accelerator() -> Accelerator:
+def resnet_accelerator() -> AbstractContextManager[Accelerator]:
     precision = None  # whatever `accelerate launch` was told
-    if PartialState().device.type == "cuda":
+    if default_device().type == "cuda":
         precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    return Accelerator(mixed_precision=precision)
+    return own_accelerator(precision)
 
 
 def new_optimizer(network: ShipResNet, recipe: Recipe) -> torch.optim.Optimizer:
@@ -76,25 +78,29 @@ def new_optimizer(network: ShipResNet, recipe: Recipe) -> torch.optim.Optimizer:
 
 def seconds_per_segment(network: ShipResNet, recipe: Recipe, shape: Sequence[int]) -> float:
     """Time forward and backward passes on a copy of the network, over all processes together."""
-    accelerator = new_accelerator()
-    trial = copy.deepcopy(network).to(accelerator.device).train()
-    size = 8 if accelerator.device.type == "cpu" else recipe.batch_size
-    batch = torch.ones(size, *shape, device=accelerator.device)
-    for _ in range(2):  # the first pass pays for setting up
-        start = time.perf_counter()
-        with accelerator.autocast():
-            logits = trial(batch)[0]
-        logits.sum().backward()
-        trial.classifier[1].bias.grad.cpu()  # waits for a GPU
-    return (time.perf_counter() - start) / size / accelerator.num_processes
+    with resnet_accelerator() as accelerator:
+        trial = copy.deepcopy(network).to(accelerator.device).train()
+        size = 8 if accelerator.device.type == "cpu" else recipe.batch_size
+        batch = torch.ones(size, *shape, device=accelerator.device)
+        for _ in range(2):  # the first pass pays for setting up
+            start = time.perf_counter()
+            with accelerator.autocast():
+                logits = trial(batch)[0]
+            logits.sum().backward()
+            trial.classifier[1].bias.grad.cpu()  # waits for a GPU
+        return (time.perf_counter() - start) / size / accelerator.num_processes
 
 
 class _Trainer:
     def __init__(
-        self, network: ShipResNet, card: ClassifierCard, plan: TrainingPlan, checkpoint: Path | None
+        self,
+        network: ShipResNet,
+        card: ClassifierCard,
+        plan: TrainingPlan,
+        checkpoint: Path | None,
+        accelerator: Accelerator,
     ) -> None:
-        self.card, self.plan = card, plan
-        self.accelerator = accelerator = new_accelerator()
+        self.card, self.plan, self.accelerator = card, plan, accelerator
         self.rank, self.processes = accelerator.process_index, accelerator.num_processes
         self.fewest = _FEWEST_PER_PROCESS * self.processes
         if min(plan.recipe.batch_size, len(plan.train_labels)) < self.fewest:
@@ -229,17 +235,18 @@ def train_network(
     name: str,
 ) -> Progress:
     """Train a network in place, from the checkpoint if there is one, and leave it at its best."""
-    trainer = _Trainer(network, card, plan, checkpoint)
-    done, recipe, is_main = trainer.progress, plan.recipe, trainer.rank == 0
-    if is_main and done.step:
-        note(f"{name}: resuming in epoch {len(done.epochs) + 1}, after batch {done.step}.")
-    while len(done.epochs) < recipe.epochs and done.epochs_without_gain < recipe.patience:
-        epoch = trainer.train_epoch(name)
-        if is_main:
-            note(
-                f"{name}, epoch {len(done.epochs)}: training loss {epoch.training_loss:.4f}, "
-                f"validation accuracy {epoch.validation_accuracy:.4f}"
-            )
-    network.load_state_dict(trainer.best_weights)
-    trainer.accelerator.free_memory()
+    with resnet_accelerator() as accelerator:
+        trainer = _Trainer(network, card, plan, checkpoint, accelerator)
+        done, recipe, is_main = trainer.progress, plan.recipe, trainer.rank == 0
+        if is_main and done.step:
+            note(f"{name}: resuming in epoch {len(done.epochs) + 1}, after batch {done.step}.")
+        while len(done.epochs) < recipe.epochs and done.epochs_without_gain < recipe.patience:
+            epoch = trainer.train_epoch(name)
+            if is_main:
+                note(
+                    f"{name}, epoch {len(done.epochs)}: training loss {epoch.training_loss:.4f}, "
+                    f"validation accuracy {epoch.validation_accuracy:.4f}"
+                )
+        network.load_state_dict(trainer.best_weights)
+        accelerator.free_memory()
     return done

@@ -10,7 +10,6 @@ from typing import Any
 
 import peft
 import torch
-from accelerate import Accelerator
 from accelerate.utils import DistributedDataParallelKwargs
 from safetensors.torch import save_file
 
@@ -18,6 +17,7 @@ from uabench_hf.console import note
 from uabench_hf.errors import UABenchError
 from uabench_hf.files import write_json
 from uabench_hf.model_adapters import hf
+from uabench_hf.model_adapters.devices import own_accelerator
 from uabench_hf.model_adapters.hf import small
 from uabench_hf.model_adapters.hf.answer_loss import AnswerLoss
 from uabench_hf.model_adapters.hf.chat_model import ChatModel
@@ -170,10 +170,8 @@ def train_chat_model(
             tuned = _add_lora(model.model, settings["lora_rank"])
 
         micro_batch_size = training.micro_batch_size or (schedule.batch_size if is_small else 2)
-        accelerator = Accelerator(
-            mixed_precision="no",
-            kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False)],
-        )
+        handlers = [DistributedDataParallelKwargs(broadcast_buffers=False)]
+        accelerator = stack.enter_context(own_accelerator("no", handlers))
         loss_of = AnswerLoss(model)
         done = train(loss_of, examples, schedule, micro_batch_size, accelerator, out / _STATE_FILE)
         if processes.is_main:
