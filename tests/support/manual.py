@@ -34,7 +34,7 @@ def command_lines(block):
 
 
 def _scaled_down(words):
-    """Return the flags that make a command take seconds. The last of a repeated flag counts."""
+    """Return the flags that make a command take seconds."""
     match words:
         case ["build", "field", *_]:
             return ["--scale", "0.01", "--workers", "1"]
@@ -53,6 +53,17 @@ def _scaled_down(words):
         case ["ships", "train" | "adapt", *rest] if not {"--model", "-M"} & {*rest}:
             return ["--epochs", "1"]
     return []
+
+
+def _with_flags(words, flags):
+    """Add flags that each take a value, in place of any that the page gives."""
+    words = list(words)
+    for flag, value in zip(flags[::2], flags[1::2], strict=True):
+        if flag in words and flag != "-M":
+            words[words.index(flag) + 1] = value
+        else:
+            words += [flag, value]
+    return words
 
 
 @dataclass
@@ -89,7 +100,7 @@ def _run(words, cli):
         str(path) for word in words for path in ([*Path().glob(word)] if "*" in word else [word])
     )
     if program == "uabench":
-        return cli(*arguments, *_scaled_down(arguments)).out
+        return cli(*_with_flags(arguments, _scaled_down(arguments))).out
     assert program == "inspect", f"no test runs {program}"
     command = [sys.executable, "-m", "inspect_ai", *arguments, "--max-tokens", "4"]
     return subprocess.check_output(command, text=True)

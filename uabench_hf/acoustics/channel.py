@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy import fft
 
+from uabench_hf.acoustics.compiling import compiled
 from uabench_hf.acoustics.environment import Arrivals
 from uabench_hf.arrays import Audio, Complexes, Floats, Ints
 from uabench_hf.model import SAMPLE_RATE_HZ
@@ -53,7 +53,7 @@ def keep_echoes(
     return Echoes(frequency_hz, amplitude[kept] * phases, paths.delay_s[kept])
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _delay_taps(weights: Complexes, delays: Floats, frames: int, window: Floats) -> Complexes:
     """Place each weight at its delay, in samples, with a 33-tap Kaiser-windowed sinc."""
     taps = np.zeros(min(frames, int(delays[-1]) + _HALF_TAPS + 2), dtype=np.complex128)

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
+from uabench_hf.acoustics.compiling import compiled
 from uabench_hf.arrays import Audio, Complexes, Floats
 from uabench_hf.model import SAMPLE_RATE_HZ
 
 _BLOCK_FRAMES = 512
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _product(left: Floats, right: Floats) -> Audio:
     # Not BLAS, whose rounding can depend on its thread count: a clip must be the same everywhere.
     result = np.zeros((left.shape[0], right.shape[1]), dtype=np.float32)

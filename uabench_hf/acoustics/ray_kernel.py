@@ -12,11 +12,11 @@ Units are metres and seconds. `z` and `c` are the profile, with both endpoints a
 import math
 
 import numpy as np
-from numba import njit
 
+from uabench_hf.acoustics.compiling import compiled
 from uabench_hf.arrays import Floats
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy")
+_compiled = compiled(error_model="numpy")
 
 AMPLITUDE, PHASE, DELAY, LENGTH, LAUNCH, SURFACE, BOTTOM = range(7)
 _COLUMNS = 7
