@@ -39,13 +39,19 @@ def _counted(groups: int, unit: str) -> str:
     return f"1 {unit} is" if groups == 1 else f"{groups:,} {unit}s are"
 
 
-def _more_groups(value: float, low: float, high: float, reference: float, groups: int) -> int:
-    """An interval narrows with the root of the number of groups. Return two significant digits."""
-    factors = []
-    if value > reference + _ROUNDING:
-        factors.append((value - low) / (value - reference))
-    if value < reference + NEGLIGIBLE_GAIN - _ROUNDING:
-        factors.append((high - value) / (reference + NEGLIGIBLE_GAIN - value))
+def _more_groups(
+    value: float, low: float, high: float, bars: tuple[float, float], groups: int
+) -> int:
+    """Return, to two digits, how many bring `low` above the first bar or `high` below the second.
+
+    An interval narrows with the root of the number of groups. A score right on a bar never clears
+    it, so the gap is taken to be at least half the negligible gain.
+    """
+    factors = [
+        side / max(gap, NEGLIGIBLE_GAIN / 2)
+        for side, gap in ((value - low, value - bars[0]), (high - value, bars[1] - value))
+        if gap >= 0
+    ]
     more = max(1, math.ceil(groups * (min(factors) ** 2 - 1)))
     return int(float(f"{more:.2g}"))
 
@@ -56,6 +62,7 @@ def verdict(
     groups: int,
     unit: str = "group",
     perfect: Estimate | None = None,
+    margin: float = 0.0,
 ) -> Verdict:
     """Judge a score against a reference.
 
@@ -66,6 +73,7 @@ def verdict(
         unit: what a group is called, in the singular, such as "recording".
         perfect: what a model with no errors would get on the same groups. If even that would not
             beat the reference, there is no test.
+        margin: how far above the reference the interval must lie, up to `NEGLIGIBLE_GAIN`.
     """
 
     def answer(finding: Finding, reason: str, more_groups: int | None = None) -> Verdict:
@@ -86,20 +94,23 @@ def verdict(
         return answer("no_test", "one constant answer is always right here")
     if low is None or high is None:
         return answer("no_test", too_few, max(1, FEWEST_PAIRED_GROUPS - groups))
-    if low > reference + _ROUNDING:
+    bar, negligible = reference + margin, reference + NEGLIGIBLE_GAIN
+    if low > bar + _ROUNDING:
         return answer("yes", "the whole interval lies above it")
     if high < reference - _ROUNDING:
         return answer("no", "the whole interval lies below it")
-    if high <= reference + NEGLIGIBLE_GAIN:
+    if high <= negligible:
         return answer(
             "no", f"the interval rules out a gain of over {100 * NEGLIGIBLE_GAIN:g} points"
         )
-    if perfect and (best_low := perfect["low"] or 0.0) <= reference + _ROUNDING:
+    if perfect and (best_low := perfect["low"] or 0.0) <= bar + _ROUNDING:
         # The lower end of a perfect score is about 0.025 ** (1 / groups).
-        factor = math.log(max(best_low, _ROUNDING)) / math.log(max(reference, _ROUNDING))
-        more_groups = max(1, math.ceil(groups * (factor - 1)))
+        lowest, needed = np.log(np.clip([best_low, bar], _ROUNDING, 1 - _ROUNDING))
+        more_groups = max(1, math.ceil(groups * (lowest / needed - 1)))
         return answer("no_test", f"{too_few}, even for a model with no errors", more_groups)
-    return answer("cannot_tell", too_few, _more_groups(value, low, high, reference, groups))
+    if low > reference + _ROUNDING:
+        too_few += f": the interval lies above it, but not by the {100 * margin:g} points needed"
+    return answer("cannot_tell", too_few, _more_groups(value, low, high, (bar, negligible), groups))
 
 
 def verdict_against_constant(
@@ -108,7 +119,9 @@ def verdict_against_constant(
     """Judge whether a classifier does better than any answer that ignores the audio.
 
     The score is balanced accuracy, on which every constant, and on average every way of guessing,
-    gets one over the number of classes that have rows.
+    gets one over the number of classes that have rows. The interval must clear that by more than a
+    negligible gain: cross-validated folds share training data, so their luck is shared too, and
+    small leads come about by chance more often than an interval over groups allows for.
 
     Args:
         labels: the rows' classes and groups.
@@ -117,7 +130,7 @@ def verdict_against_constant(
     """
     classes = len(labels.groups_by_class())
     score, perfect = (labels.balanced_accuracy(each) for each in (predicted, labels.truth))
-    found = verdict(score, 1 / max(1, classes), labels.group_count, unit, perfect)
+    found = verdict(score, 1 / max(1, classes), labels.group_count, unit, perfect, NEGLIGIBLE_GAIN)
     if found["answer"] == "cannot_tell" and len(np.unique(predicted)) == 1:
         return {
             **found,

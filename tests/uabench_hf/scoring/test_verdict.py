@@ -18,6 +18,7 @@ def verdict_of(truth, predicted):
         ([0, 0, 0, 1, 1, 1, 1], [0, 0, 0, 1, 1, 1, 1], "yes", "lies above"),
         ([0, 0, 0, 1, 1, 1, 1], [1, 1, 1, 0, 0, 0, 0], "no", "lies below"),
         ([0, 0, 0, 1, 1, 1, 1], [0, 0, 1, 1, 1, 1, 0], "cannot_tell", "7 recordings are too few"),
+        ([0, 1] * 50, [0, 1] * 31 + [1, 0] * 19, "cannot_tell", "not by the 2 points needed"),
         ([0, 1] * 10, [1] * 20, "no", "always gives one answer"),
         ([0, 1] * 2_000, [0, 0, 1, 1] * 1_000, "no", "rules out a gain of over 2 points"),
         ([0, 0, 1, 1], [0, 0, 1, 1], "no_test", "even for a model with no errors"),
@@ -50,7 +51,7 @@ def test_a_verdict_agrees_with_the_interval_among_the_scores(seed, groups, skill
     predicted = np.where(random.random(len(truth)) < skill, truth, (truth + 1) % 3)
     found, shown = verdict_against_constant(labels, predicted), labels.scores(predicted)
     assert found["score"] == shown["balanced_accuracy"]
-    assert (found["answer"] == "yes") == (found["score"]["low"] > 1 / len(set(truth)))
+    assert (found["answer"] == "yes") == (found["score"]["low"] > 1 / len(set(truth)) + 0.02)
 
 
 def test_a_difference_that_the_correction_removes_is_open():
