@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
-from uabench_hf.dataset_scripts.annotations.time_cells import from_excel_days, iso_days
 from uabench_hf.errors import UABenchError, nearest_hint
 from uabench_hf.sheets import Row
+from uabench_hf.sheets.days import from_excel_days, iso_days
 
 _OFFSET = r"(?:UTC|GMT)? ?([+-])([01]?\d)(?::?([0-5]\d))?"
 _MOMENT = re.compile(
@@ -84,7 +84,7 @@ class ClockCells:
             for column in columns:
                 if (moment := _moment_in(str(row.cells.get(column)))) and moment["day"]:
                     texts.add(moment["day"])
-        self._days = iso_days(list(texts))
+        self._days = iso_days(texts)
 
     def moment(self, row: Row, column: str, same_day_as: datetime | None = None) -> datetime:
         """A time without a date is on the day of `same_day_as`, or else of the day column."""

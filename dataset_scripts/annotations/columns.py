@@ -10,8 +10,10 @@ from uabench_hf.dataset_scripts.annotations.annotation import (
     Reading,
     some,
 )
-from uabench_hf.dataset_scripts.annotations.time_cells import TIME_UNITS, iso_days
-from uabench_hf.sheets import Column, Row, Sheet, name_key
+from uabench_hf.dataset_scripts.annotations.time_cells import TIME_UNITS
+from uabench_hf.sheets import Column, Row, Sheet
+from uabench_hf.sheets.cells import is_failed_formula
+from uabench_hf.sheets.days import iso_days
 
 # The likeliest first. A new name goes last, so that no sheet changes its meaning.
 _NAMES = {
@@ -39,9 +41,6 @@ NAMES = {role: tuple(names.split(", ")) for role, names in _NAMES.items()}
 CHANNEL_NOT_READ = "The channel column is not read: --channel picks one for all rows."
 
 _TIME_ROLES = ("start", "end", "duration", "offset")
-_UNKNOWN = ("", "na", "nan", "none", "null", "unknown")
-_NO_VESSEL = (*_UNKNOWN, "0")
-_EXCEL_ERRORS = ("#NULL!", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#N/A")
 
 
 def columns_for(
@@ -86,7 +85,9 @@ class LabelCells:
     """Makes an annotation of a row's label, vessel, day, site and recording."""
 
     def __init__(self, sheet: Sheet) -> None:
-        self._days = iso_days([row.text("day") for row in sheet.rows])
+        self._days = iso_days(
+            row.text("day") for row in sheet.rows if not is_failed_formula(row.cells.get("day"))
+        )
 
     def annotation(
         self,
@@ -95,16 +96,14 @@ class LabelCells:
         file: FileName | None,
         end_file: FileName | None = None,
     ) -> Annotation:
-        if (label := filled(row, "label")) in _EXCEL_ERRORS:
-            raise row.error("label", f"is {label}, a formula that failed.")
         return Annotation(
             where=row.where,
-            label=label,
+            label=filled(row, "label"),
             time=time,
             file=file,
             end_file=end_file,
-            vessel=None if name_key(row.text("vessel")) in _NO_VESSEL else row.text("vessel"),
+            vessel=row.text("vessel") or None,
             day=self._days[row.text("day")] or None,
-            site=None if name_key(row.text("site")) in _UNKNOWN else row.text("site"),
-            recording=row.text("recording") or None,
+            site=row.text("site") or None,
+            recording=row.text("recording") if row.identifier("recording") else None,
         )

@@ -21,8 +21,13 @@ _STAMP = re.compile(
     r"(?<!\d)(?P<day>(?:19[7-9]\d|20\d\d)(?P<dash>[-_.]?)\d\d(?P=dash)\d\d)(?P<joint>[-_.T $]?)"
     r"(?P<minute>\d\d(?P<colon>[-_.:h]?)\d\d)"
     r"(?:(?:(?P=colon)|m)(?P<second>\d\d)(?:\.(?P<fraction>\d{3}|\d{6})(?=Z|\.[A-Za-z]))?)?(?!\d)"
-    r"(?P<zone>(?:Z|[-_ ]?UTC)(?![A-Za-z\d]|[+-]\d\d?(?!\d))|\+[01]\d[034][05](?!\d))?"
+    r"(?:(?P<offset>[-_ ]?(?:UTC|GMT)[+-][01]?\d(?:[:_]?(?:00|30|45))?"
+    r"|_?\+[01]\d(?:[:_]?(?:00|30|45))?"
+    # After a dash, anything less exact may be a counter, a channel or the time of the file's end.
+    r"|(?(second)_?-(?:0[1-9]|1[0-2]):?[03]0|(?!)))(?!\d)"
+    r"|(?P<utc>Z|[-_ ]?(?:UTC|GMT))(?![A-Za-z\d]))?"
 )
+_OFFSET = re.compile(r"([+-])(\d\d??)[:_]?(\d\d)?$")
 _DAY = re.compile(r"(?<!\d)(20\d\d)([-_]?)(\d\d)\2(\d\d)(?:\d{4}|\d{6})?(?!\d)")
 _TWELVE_DIGITS = re.compile(r"(?<!\d)\d{12}(?!\d)")
 
@@ -51,8 +56,10 @@ def _stamp_time(stamp: re.Match[str]) -> datetime | None:
         return None  # 20240325_0001 may be the day's first file
     digits = re.sub(r"\D", "", stamp["day"] + stamp["minute"]) + (stamp["second"] or "00")
     text = f"{digits[:8]}T{digits[8:]}.{stamp['fraction'] or 0}"
-    if zone := stamp["zone"]:
-        text += zone if zone.startswith("+") else "Z"
+    if offset := _OFFSET.search(stamp["offset"] or ""):
+        text += f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}"
+    elif stamp["utc"]:
+        text += "Z"
     with suppress(ValueError):
         return datetime.fromisoformat(text)
     return None

@@ -1,11 +1,10 @@
-"""Reading the times and days of a labels sheet."""
+"""Reading the times of a labels sheet."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 
 from uabench_hf.sheets import Row
+from uabench_hf.sheets.days import EXCEL_DAY_ZERO
 
 _SECONDS_IN = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "in seconds"), 1.0),
@@ -20,21 +19,6 @@ TIME_UNITS = (*_SECONDS_IN, *_HOURS_MINUTES, "hh:mm:ss", "h:mm:ss", *MINUTES_SEC
 _CLOCK = re.compile(r"(?:(\d{1,6}):)?(\d{1,6}):([0-5]?\d(?:[.,]\d+)?)(?: ?([ap])m)?")
 _AMOUNT = re.compile(r"(\d[\d.,]*) ?([a-z]+) ?")
 _AMOUNTS = re.compile(f"(?:{_AMOUNT.pattern})+")
-# Excel shows a time of 24 hours or more as a date, counted from here.
-_EXCEL_DAY_ZERO = datetime(1899, 12, 31)
-
-_DAY_FORMS = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d.%m.%Y", "%d.%m.%y"),
-    *("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%Y", "%d-%b-%y"),
-    *("%d %b %y", "%b %d %Y", "%B %d %Y", "%A, %B %d, %Y", "%a, %d %b %Y"),
-    *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d/%m/%y", "%m/%d/%y"),
-)
-_TIME_OF_DAY = re.compile(r"[T ]\d{1,2}:\d\d.*")
-
-
-def from_excel_days(days: float) -> datetime:
-    """Return a date that lost its format in Excel, which counts a 29 February 1900."""
-    return _EXCEL_DAY_ZERO + timedelta(days=-1, milliseconds=round(days * 86_400_000))
 
 
 def _clock_seconds(clock: re.Match[str], unit: str) -> float:
@@ -52,8 +36,8 @@ def seconds_in(row: Row, column: str, unit: str) -> float | None:
     cell, text, unit = row.cells.get(column), row.text(column).casefold(), unit.casefold()
     if cell is None:
         return None
-    if isinstance(cell, datetime) and cell.year == 1900:
-        cell -= _EXCEL_DAY_ZERO
+    if isinstance(cell, datetime) and cell.year == 1900:  # how Excel shows 24 hours or more
+        cell -= EXCEL_DAY_ZERO
     if isinstance(cell, time):
         cell = datetime.combine(date.min, cell) - datetime.min
     if isinstance(cell, timedelta):
@@ -71,27 +55,3 @@ def seconds_in(row: Row, column: str, unit: str) -> float | None:
     if amounts and all(name in _SECONDS_IN for _, name in amounts):
         return sum(row.number_in(column, amount) * _SECONDS_IN[name] for amount, name in amounts)
     return row.number(column) * _SECONDS_IN.get(unit, 1.0)
-
-
-def iso_days(texts: Sequence[str]) -> dict[str, str]:
-    """Return each day as YYYY-MM-DD where it is certain.
-
-    Days only group recordings, so one that could be read two ways stays as it was written.
-    """
-    readings: dict[str, dict[str, str]] = {}
-    day_of = {text: _TIME_OF_DAY.sub("", text) for text in texts}
-    for text in set(day_of.values()):
-        readings[text] = {}
-        if re.fullmatch(r"[34]\d{4}(\.\d+)?", text):  # an Excel date that lost its format
-            readings[text]["serial"] = from_excel_days(int(text[:5])).date().isoformat()
-        for form in _DAY_FORMS:
-            with suppress(ValueError):
-                day = datetime.strptime(text, form).date()
-                readings[text][form] = day.isoformat()
-    # A day such as 25/03/2024 settles the order for the others.
-    proven = {form for forms in readings.values() if len(forms) == 1 for form in forms}
-    days = {}
-    for text, forms in readings.items():
-        possible = {forms[form] for form in proven & forms.keys()} or set(forms.values())
-        days[text] = possible.pop() if len(possible) == 1 else text
-    return {text: days[day] for text, day in day_of.items()}

@@ -10,6 +10,7 @@ from uabench_hf.acoustics.recordings import AudioFile
 from uabench_hf.dataset_scripts.annotations.annotation import ClockSpan, Offsets
 from uabench_hf.dataset_scripts.annotations.audio_folder import AudioFolder
 from uabench_hf.dataset_scripts.annotations.clock import UnknownClock, in_utc
+from uabench_hf.dataset_scripts.annotations.gaps import ClockStretch, clock_stretches
 from uabench_hf.errors import UABenchError
 
 END_TOLERANCE_S = 0.5
@@ -30,10 +31,22 @@ class Piece:
 
 @dataclass(frozen=True)
 class _Timed:
+    """An unbroken stretch of a file."""
+
     start_s: float
     """Since 1970."""
     end_s: float
     name: str
+    stretch: ClockStretch
+
+    def piece(self, start_s: float, end_s: float) -> Piece:
+        """Return its part of a span of time since 1970."""
+        first_s = self.stretch.start_s
+        return Piece(
+            self.name,
+            first_s + round(max(start_s - self.start_s, 0), 6),
+            min(first_s + round(end_s - self.start_s, 6), self.stretch.end_s),
+        )
 
 
 def check_within(file: AudioFile, start_s: float, end_s: float) -> None:
@@ -66,10 +79,11 @@ class Timeline:
         for name, written in self._audio.start_times.items():
             try:
                 whose = f"The time in the name {name!r}"
-                start_s = in_utc(written, self._audio.zone, whose, "--file-time-zone").timestamp()
-                files.append(
-                    _Timed(start_s, start_s + self._audio.audio_file(name).duration_s, name)
-                )
+                began = in_utc(written, self._audio.zone, whose, "--file-time-zone")
+                files += [
+                    _Timed(each.began.timestamp(), each.ended.timestamp(), name, each)
+                    for each in clock_stretches(self._audio.audio_file(name), began)
+                ]
             except UnknownClock:
                 raise
             except UABenchError as error:
@@ -95,7 +109,8 @@ class Timeline:
             files = [
                 file
                 for file in files
-                if file is own or (_folder(file.name) == _folder(name) and not _overlap(file, own))
+                if file.name == name
+                or (_folder(file.name) == _folder(name) and not _overlap(file, own))
             ]
         for earlier, later in pairwise(files):
             if _overlap(earlier, later):
@@ -103,14 +118,7 @@ class Timeline:
                     f"{earlier.name} and {later.name} were both recording then. Import one "
                     "recorder's folder, or add a column of files."
                 )
-        return [
-            Piece(
-                file.name,
-                round(max(start_s - file.start_s, 0), 6),
-                min(round(end_s - file.start_s, 6), self._audio.audio_file(file.name).duration_s),
-            )
-            for file in files
-        ]
+        return [file.piece(start_s, end_s) for file in files]
 
     def recorded_period(self) -> str:
         times = [f"{time:%Y-%m-%d %H:%M:%S}" for time in self._audio.start_times.values()]

@@ -87,6 +87,8 @@ class Library:
     """The whole corpus, if it is known. It is what gets split, so a partial copy moves nothing."""
     frozen_split: Path | None = None
     """The manifest to apply under the default settings."""
+    spans_share_split: bool = True
+    """Whether all spans of one file are held together, and not only those of one recording."""
     generator: Mapping[str, object] = field(default_factory=dict)
     """For generated audio: the version and settings that stand for it in the digest."""
 

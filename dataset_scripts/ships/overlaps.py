@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from uabench_hf.dataset_scripts.ships.library import Recording, label_key
+from uabench_hf.sheets.keys import vessel_key
 
 # Spans that only touch stay apart, and written times are rounded.
 _TOUCHING_S = 1e-6
@@ -24,7 +25,7 @@ def _joined(spans: Sequence[Span]) -> Iterator[Span]:
     alike: dict[tuple[str | None, ...], list[Span]] = defaultdict(list)
     for span in sorted(spans, key=lambda span: span.start_s):
         facts = span.recording
-        alike[label_key(facts.label), label_key(facts.vessel_id or ""), facts.day].append(span)
+        alike[label_key(facts.label), vessel_key(facts.vessel_id), facts.day].append(span)
     for rising in alike.values():
         current = rising[0]
         for span in rising[1:]:

@@ -103,10 +103,13 @@ def _check_groupable(library: Library, recordings: Sequence[Recording], group_by
         )
 
 
-def _fingerprints(scanned: Sequence[Scanned], group_by: GroupBy) -> Iterator[tuple[str, str | int]]:
+def _fingerprints(
+    library: Library, scanned: Sequence[Scanned], group_by: GroupBy
+) -> Iterator[tuple[str, str | int]]:
     for item in scanned:
         # Both, since copies of a file may be labelled in spans that overlap and are not the same.
-        yield item.recording.recording_id, item.file_sha256
+        if library.spans_share_split:
+            yield item.recording.recording_id, item.file_sha256
         yield item.recording.recording_id, item.audio_sha256
         if group_by == "recording":  # a passage that runs across files is one recording of it
             yield from ((item.recording.recording_id, row) for row in item.recording.rows)
@@ -117,7 +120,9 @@ def place(
 ) -> tuple[list[Placed], list[str]]:
     """Return the recordings with their groups and splits, and those that the manifest omits."""
     recordings = [*(item.recording for item in scanned), *library.catalogue]
-    group_of = merge_groups(recordings, rule.group_by, _fingerprints(scanned, rule.group_by))
+    group_of = merge_groups(
+        recordings, rule.group_by, _fingerprints(library, scanned, rule.group_by)
+    )
     if rule.manifest:
         split_of = rule.manifest.split_by_name()
     else:

@@ -1,7 +1,7 @@
 """A user's own recordings, labelled by label files or by class folders."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,7 @@ from uabench_hf.dataset_scripts.ships.plan import ImportOptions
 from uabench_hf.dataset_scripts.ships.table_spans import list_annotations
 from uabench_hf.errors import UABenchError, check_limit
 from uabench_hf.sheets import name_key
+from uabench_hf.sheets.keys import day_keys, site_key, vessel_key
 from uabench_hf.store.dataset_folder import LocalFolder, StoredConfig
 
 MAX_CLASSES = 1_000
@@ -94,25 +95,37 @@ def _list_folders(files: Mapping[str, Path], time_format: str | None) -> Listing
     return listing
 
 
-def _usual_spellings(names: Iterable[str]) -> dict[str, str]:
-    """Return the commonest spelling of each name, by its key; of equals, the most lower-case."""
+def _usual_spellings(
+    names: Sequence[str], key_of: Callable[[str], str | None]
+) -> dict[str, str | None]:
+    """Return one spelling for all names of one key, and None for those that have no key.
+
+    It is the shortest, as 7 is beside 7.0; then the commonest; then the most lower-case.
+    """
     counts = Counter(" ".join(name.split()) for name in names)
-    rising = sorted(counts, key=lambda name: (counts[name], name))
-    return {label_key(name): name for name in rising}
+    rising = sorted(counts, key=lambda name: (-len(label_key(name)), counts[name], name))
+    usual = {key: name for name in rising if (key := key_of(name))}
+    return {name: usual.get(key_of(" ".join(name.split())) or "") for name in set(names)}
 
 
 def _respelled(recordings: Sequence[Recording]) -> list[Recording]:
-    labels = _usual_spellings(item.label for item in recordings)
-    vessels = _usual_spellings(item.vessel_id for item in recordings if item.vessel_id)
-    sites = _usual_spellings(item.site for item in recordings if item.site)
+    """Give each label, vessel, day and site one spelling, so that none counts as two."""
+    written_days = [" ".join((item.day or "").split()) for item in recordings]
+    key_of_day = day_keys(written_days)
+    labels = _usual_spellings([item.label for item in recordings], label_key)
+    vessels = _usual_spellings([item.vessel_id or "" for item in recordings], vessel_key)
+    sites = _usual_spellings([item.site or "" for item in recordings], site_key)
+    days = _usual_spellings(written_days, key_of_day.get)
+    days |= {text: key for text, key in key_of_day.items() if key in key_of_day}  # as YYYY-MM-DD
     return [
         replace(
             item,
-            label=labels[label_key(item.label)],
-            vessel_id=vessels.get(label_key(item.vessel_id or "")),
-            site=sites.get(label_key(item.site or "")),
+            label=labels[item.label] or item.label,
+            vessel_id=vessels[item.vessel_id or ""],
+            day=days[day],
+            site=sites[item.site or ""],
         )
-        for item in recordings
+        for item, day in zip(recordings, written_days, strict=True)
     ]
 
 

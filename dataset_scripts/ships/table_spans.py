@@ -1,10 +1,12 @@
 """From annotations to the disjoint labelled spans of audio files that an import stores."""
 
+import os
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from uabench_hf.acoustics.recordings import RECORDING_SUFFIXES
 from uabench_hf.dataset_scripts.annotations.annotation import (
     Annotation,
     ClockSpan,
@@ -20,6 +22,7 @@ from uabench_hf.dataset_scripts.annotations.timeline import Piece, Timeline
 from uabench_hf.dataset_scripts.ships.library import Listing, Recording, label_key
 from uabench_hf.dataset_scripts.ships.overlaps import Span, disjoint
 from uabench_hf.errors import UABenchError
+from uabench_hf.sheets.cells import plain_number
 
 MIN_SPAN_S = 0.1
 
@@ -80,9 +83,16 @@ def _stored_spans(name: str, rows: Sequence[tuple[int, Span]], listing: Listing)
     return contested_s
 
 
+def _source_key(source: str) -> str:
+    """Return what a recording's name is without its case, an audio suffix, or ".0" on a number."""
+    stem, suffix = os.path.splitext(source)  # noqa: PTH122
+    bare = stem if suffix.lower() in RECORDING_SUFFIXES else source
+    return label_key(plain_number(bare)).replace("\\", "/")
+
+
 def _source_recording(name: str, rows: Sequence[tuple[int, Span]]) -> str | None:
     """Return the recording that a file was cut from, which any one of its rows may give."""
-    sources = {label_key(parent): parent for _, span in rows if (parent := span.recording.parent)}
+    sources = {_source_key(parent): parent for _, span in rows if (parent := span.recording.parent)}
     if len(sources) > 1:
         raise UABenchError(
             f"{name} is given as cut from several recordings: {some(sources.values())}."
@@ -110,7 +120,7 @@ def list_annotations(reading: Reading, audio: AudioFolder) -> Listing:
             listing.problems.append(f"{item.where}: {error}")
             continue
         unrecorded += [] if pieces else [item.where]
-        crossing += len(pieces) > 1
+        crossing += len({piece.name for piece in pieces}) > 1
         for piece in pieces:
             facts = Recording(
                 key=piece.name,
@@ -134,7 +144,7 @@ def list_annotations(reading: Reading, audio: AudioFolder) -> Listing:
         except UABenchError as error:
             listing.problems.append(str(error))
             continue
-        parent = spellings.setdefault(label_key(source), source) if source else name
+        parent = spellings.setdefault(_source_key(source), source) if source else name
         rows = [
             (
                 at,
@@ -163,7 +173,7 @@ def list_annotations(reading: Reading, audio: AudioFolder) -> Listing:
     if crossing:
         listing.caveats.append(
             f"{crossing:,} labels run across files. Files that share one share a split, unless "
-            "they are grouped by vessel or day."
+            "they are grouped by vessel, day or site."
         )
     if unlabelled := sorted(audio.paths.keys() - rows_in.keys()):
         listing.caveats.append(f"Files without a label are left out: {some(unlabelled)}.")

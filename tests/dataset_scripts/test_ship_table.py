@@ -10,7 +10,7 @@ import pytest
 import soundfile
 
 from tests.support.ship_trees import by_file, read_rows, stored, write_audio, write_rows
-from uabench_hf.dataset_scripts.annotations.time_cells import iso_days
+from uabench_hf.sheets.days import iso_days
 from uabench_hf.store.dataset_folder import open_folder
 from uabench_hf.store.ship_segments import segment_batches
 from uabench_hf.tasks.ship_noise.label_sets import LabelSet, direction_between

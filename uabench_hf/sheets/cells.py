@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, time, timedelta
+from decimal import Decimal
 from pathlib import Path
 
 from uabench_hf.errors import UABenchError
@@ -13,6 +14,11 @@ from uabench_hf.errors import UABenchError
 Cell = str | float | date | time | timedelta | None
 UNCOMPUTED = "a formula without a stored result"
 
+# As in #REF!, #NAME? and #N/A, also in other languages; and a column that was too narrow.
+_FAILED_FORMULA = re.compile(r"#[¡¿]?[^\W\da-z][^\Wa-z]+(/0)?[!?]|#\w/\w|#NV|Err:\d{3}|#{4,}")
+# Not 8.000, which may be eight thousand.
+_FLOAT = re.compile(r"(?!\d{1,3}[.,]000$)\d{1,30}[.,]0+|\d(?:[.,]\d+)?[eE]\+?[01]?\d")
+_NOT_A_NUMBER = ("nan", "<na>", "na", "n/a", "null")
 _DIGIT_SPACES = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _NUMBER_WITH = {
@@ -26,6 +32,20 @@ _NUMBER_WITH = {
 def name_key(text: str) -> str:
     """Return what a name is without its case, accents, spaces and punctuation."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
+
+
+def is_failed_formula(cell: Cell) -> bool:
+    return isinstance(cell, str) and bool(_FAILED_FORMULA.fullmatch(cell))
+
+
+def plain_number(text: str) -> str:
+    """Return a whole number in ASCII digits, as in 8 for 8.0, and any other text in NFKC form."""
+    text = unicodedata.normalize("NFKC", text).strip()
+    if text.isdecimal():
+        return "".join(str(int(digit)) for digit in text)
+    if _FLOAT.fullmatch(text) and (number := Decimal(text.replace(",", "."))) == int(number):
+        return str(int(number))
+    return text
 
 
 def _compact(text: str) -> str:
@@ -75,9 +95,18 @@ class Row:
         cell = self.cells.get(column)
         if cell == UNCOMPUTED:
             raise self.error(column, f"is {UNCOMPUTED}. Open the workbook and save it again.")
+        if is_failed_formula(cell):
+            raise self.error(column, f"is {cell}, a formula that failed. Correct it or clear it.")
         if isinstance(cell, float) and cell.is_integer():
             return str(int(cell))
         return "" if cell is None else str(cell)
+
+    def identifier(self, column: str) -> str:
+        """Return a name or a number, such as a fold's. 8.0 and 08 are 8, and NaN is empty."""
+        text = plain_number(self.text(column))
+        if text.isdecimal():
+            return text.lstrip("0") or "0"
+        return "" if text.casefold() in _NOT_A_NUMBER else self.text(column)
 
     def number(self, column: str) -> float:
         """Return a finite number, written with either decimal mark."""

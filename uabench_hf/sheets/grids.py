@@ -75,6 +75,11 @@ def _worksheet_lines(rows: Values) -> Iterator[Line]:
             yield number, cells
 
 
+def text_grids(path: Path, text: str) -> list[Grid]:
+    """Return a grid for each separator that the text may have."""
+    return [Grid(partial(_text_lines, path, text, mark), separator=mark) for mark in _SEPARATORS]
+
+
 def grids_of(path: Path) -> tuple[list[Grid], str | None]:
     """Return the grids and, unless the file is a workbook, its text."""
     content = read_bytes(path)
@@ -91,6 +96,4 @@ def grids_of(path: Path) -> tuple[list[Grid], str | None]:
     filled_lines = sum(1 for _ in islice(_FILLED_LINE.finditer(content), MAX_ROWS + 1))
     check_limit(str(path), filled_lines, MAX_ROWS, "rows")
     text = decode_text(content, path)
-    return [
-        Grid(partial(_text_lines, path, text, mark), separator=mark) for mark in _SEPARATORS
-    ], text
+    return text_grids(path, text), text

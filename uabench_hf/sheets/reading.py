@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from uabench_hf.errors import UABenchError, unknown_name
-from uabench_hf.sheets.cells import Cell, Row, Source, decimal_marks, name_key
+from uabench_hf.sheets.cells import Cell, Row, Source, decimal_marks, is_failed_formula, name_key
 from uabench_hf.sheets.grids import Grid, Line, grids_of
 from uabench_hf.sheets.headers import Column, Header, MissingColumn, find_header
 
@@ -30,7 +30,8 @@ class Sheet:
 
 def _is_comment(cells: Mapping[int, Cell], header: Header) -> bool:
     start = "# " if len(cells) > 1 else "#"
-    return str(cells.get(0)).startswith(start) and cells.keys() != header.names.keys()
+    is_marked = str(cells.get(0)).startswith(start) and not is_failed_formula(cells.get(0))
+    return is_marked and cells.keys() != header.names.keys()
 
 
 def _first_word(cells: Mapping[int, Cell]) -> str:

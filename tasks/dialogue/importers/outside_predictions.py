@@ -17,6 +17,7 @@ from uabench_hf.errors import (
 )
 from uabench_hf.files import json_sha256
 from uabench_hf.sheets import Column, Row, read_sheet
+from uabench_hf.sheets.cells import plain_number
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.store.json_lines import json_object, numbered_lines
 from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo, writing_run
@@ -99,9 +100,9 @@ def _predicted_leaf(text: str, taxonomy: Taxonomy) -> Leaf:
     if leaf := taxonomy.find(text):
         return leaf
     numbered = {str(number): leaf for number, leaf in enumerate(taxonomy.leaves)}
-    if text not in numbered:
+    if (number := plain_number(text)) not in numbered:
         raise unknown_name("leaf class", text[:80], taxonomy.names)
-    return numbered[text]
+    return numbered[number]
 
 
 def _read_all(path: Path, entries: Iterable[_Entry]) -> list[DialogueRow]:
