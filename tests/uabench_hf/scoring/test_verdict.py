@@ -18,7 +18,12 @@ def verdict_of(truth, predicted):
         ([0, 0, 0, 1, 1, 1, 1], [0, 0, 0, 1, 1, 1, 1], "yes", "lies above"),
         ([0, 0, 0, 1, 1, 1, 1], [1, 1, 1, 0, 0, 0, 0], "no", "lies below"),
         ([0, 0, 0, 1, 1, 1, 1], [0, 0, 1, 1, 1, 1, 0], "cannot_tell", "7 recordings are too few"),
-        ([0, 1] * 50, [0, 1] * 30 + [0, 0] + [1, 0] * 19, "cannot_tell", "not by the 2 points needed"),
+        (
+            [0, 1] * 50,
+            [0, 1] * 30 + [0, 0] + [1, 0] * 19,
+            "cannot_tell",
+            "not by the 2 points needed",
+        ),
         ([0, 1] * 10, [1] * 20, "no", "always gives one answer"),
         ([0, 1] * 2_000, [0, 0, 1, 1] * 1_000, "no", "rules out a gain of over 2 points"),
         ([0, 0, 1, 1], [0, 0, 1, 1], "no_test", "even for a model with no errors"),
