@@ -30,9 +30,12 @@ def check_command_line(line):
     command.make_context("uabench", words)
 
 
-def test_ci_runs_the_readmes_test_command():
-    test_command = blocks(ROOT / "README.md")[1][2].split("&&")[-1].strip()
-    assert test_command in (ROOT / ".ci" / "run").read_text().splitlines()
+def test_ci_finds_the_readmes_two_commands():
+    (pattern,) = re.findall(r"grep '(.*)' README.md", (ROOT / ".ci" / "run").read_text())
+    first, second = re.findall(
+        f"{pattern}.*", (ROOT / "README.md").read_text("utf-8"), re.MULTILINE
+    )
+    assert first.endswith("uabench demo") and "pytest" in second
 
 
 @each_page
