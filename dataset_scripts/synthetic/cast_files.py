@@ -22,7 +22,7 @@ _FACTORS = {
     "speed": {length + per: 1.0 for per in _PER_SECOND for length in _METRES}
     | {length + per: _FOOT_M for per in _PER_SECOND for length in ("ft", "feet")},
     "pressure": dict.fromkeys(("dbar", "db", "decibar", "decibars", "dbars"), 1.0),
-    "temperature": dict.fromkeys((*_CELSIUS, "ITS-90 deg C", "IPTS-68"), 1.0),
+    "temperature": dict.fromkeys((*_CELSIUS, "ITS-90 deg C", "IPTS-68", "ITS-68"), 1.0),
     "salinity": dict.fromkeys(
         (
             "psu",
@@ -40,22 +40,28 @@ _FACTOR_OF = {
     role: {name_key(unit): factor for unit, factor in factors.items()} | {"": 1.0}
     for role, factors in _FACTORS.items()
 }
-# Names such as depSM are Sea-Bird's.
+# Names such as depSM are Sea-Bird's, and those such as CTDPRS are WHP-Exchange's.
 _NAMES = {
     "depth": "depth, z, dep, deph, water depth, profundidad, profondeur, tiefe, depSM, depFM",
     "speed": "sound speed, sound velocity, speed, sv, c, speed of sound, velocity of sound, "
     "soundvel, svel, ssp, sos, velocity, calc sound velocity, svCM, svDM, svWM",
-    "pressure": "pressure, pres, press, sea pressure, sea water pressure, p, prDM, prdM, prSM, prM",
-    "temperature": "temperature, temp, water temperature, sea water temperature, t, t090C, tv290C",
+    "pressure": "pressure, pres, press, sea pressure, sea water pressure, p, prDM, prdM, prSM, "
+    "prM, CTDPRS",
+    "temperature": "temperature, temp, water temperature, sea water temperature, t, t090C, tv290C, "
+    "CTDTMP",
     "salinity": "salinity, psal, sal, practical salinity, salinity practical, "
-    "sea water salinity, sea water practical salinity, s, sal00",
+    "sea water salinity, sea water practical salinity, s, sal00, CTDSAL",
     "profile": "profile id, profile, cast id, cast, station, name, cast number, station id, "
     "profile number, station name",
     "platform": "platform code, platform number",
     "cycle": "cycle number, date, time, juld",
 }
-_QUALITY = {"pressure": "pres qc", "temperature": "temp qc", "salinity": "psal qc"}
-_BAD_QUALITY = ("3", "4", "9")  # Argo's flags for probably bad, bad and missing
+_QUALITY = {
+    "pressure": ("pres qc", "CTDPRS_FLAG_W", "CTDPRS_FLAG_I"),
+    "temperature": ("temp qc", "CTDTMP_FLAG_W", "CTDTMP_FLAG_I"),
+    "salinity": ("psal qc", "CTDSAL_FLAG_W", "CTDSAL_FLAG_I"),
+}
+_BAD_QUALITY = ("3", "4", "9")  # doubtful, bad and missing, for Argo, WOCE and IGOSS alike
 _LAYOUTS = (
     ("depth", "speed"),
     ("pressure", "speed"),
@@ -73,8 +79,8 @@ _INSTRUMENTS = {
     ".rsk": "Export RBR's data from Ruskin as CSV or Excel.",
 }
 _WHAT_TO_EXPORT = (
-    "Export the cast as CSV, Excel or Sea-Bird .cnv, with a header that names depth or pressure, "
-    "and either sound speed or both temperature and salinity."
+    "Export the cast as CSV, Excel, WHP-Exchange or Sea-Bird .cnv, with a header that names "
+    "depth or pressure, and either sound speed or both temperature and salinity."
 )
 
 
@@ -119,7 +125,7 @@ def _columns(roles: tuple[str, ...], headers: Mapping[str, str]) -> dict[str, Co
         for role in (*roles, "profile")
     }
     quality = {
-        f"{role} quality": Column(_QUALITY[role], required=False)
+        f"{role} quality": Column(*_QUALITY[role], required=False)
         for role in roles
         if role in _QUALITY
     }
@@ -133,6 +139,13 @@ def _without_utc_row(sheet: Sheet, columns: Mapping[str, Column]) -> Sheet:
         return sheet
     units = {role: first.text(role) for role in sheet.headers if columns[role].units}
     return replace(sheet, units=sheet.units | units, rows=sheet.rows[1:])
+
+
+def _without_end_mark(sheet: Sheet) -> Sheet:
+    """A WHP-Exchange file closes its levels with END_DATA."""
+    if sheet.rows and "END_DATA" in (str(cell).upper() for cell in sheet.rows[-1].cells.values()):
+        return replace(sheet, rows=sheet.rows[:-1])
+    return sheet
 
 
 def read_cast_sheet(path: Path, headers: Mapping[str, str]) -> Sheet:
@@ -162,7 +175,8 @@ def read_cast_sheet(path: Path, headers: Mapping[str, str]) -> Sheet:
             }
             if any(map(argo["platform"].match, found)):
                 columns |= argo
-            return _without_utc_row(file.read(columns, measurements=True), columns)
+            sheet = _without_utc_row(file.read(columns, measurements=True), columns)
+            return _without_end_mark(sheet)
     try:
         return file.read(_columns(layouts[0], headers))
     except UABenchError as error:

@@ -1,6 +1,6 @@
 """From a cast as it was logged, in air and on the way down and up, to one speed at each depth."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -19,6 +19,7 @@ _FRESH_PSU = 2
 _SEA_PSU = 10
 _MAX_REPEAT_SPREAD_MPS = 3.0
 _RAW_LEG_LEVELS = 20
+_RAW_LEVELS_A_METRE = 20
 
 
 def downwards(levels: Sequence[Level]) -> Sequence[Level]:
@@ -27,6 +28,18 @@ def downwards(levels: Sequence[Level]) -> Sequence[Level]:
     if max(depths_m) > 0 or min(depths_m) >= -SURFACE_M:
         return levels
     return [replace(level, depth_m=abs(level.depth_m)) for level in levels]
+
+
+def is_raw(levels: Sequence[Level]) -> bool:
+    """Whether these are all of an instrument's scans, which crowd wherever it waited."""
+    most_in_a_metre = max(Counter(int(level.depth_m) for level in levels).values())
+    depths_m = {level.depth_m for level in levels}
+    return min(most_in_a_metre, len(depths_m)) > _RAW_LEVELS_A_METRE
+
+
+def below_soak(levels: Sequence[Level]) -> list[Level]:
+    """Near the surface, scans made on deck or before the pump starts look like any others."""
+    return [level for level in levels if abs(level.depth_m) > SURFACE_M]
 
 
 def in_water(levels: Sequence[Level]) -> list[Level]:
@@ -52,6 +65,18 @@ def _averaged(levels: Sequence[Level]) -> dict[float, float]:
         depth_m: speeds[0] if len({*speeds}) == 1 else round(fmean(speeds), 3)
         for depth_m, speeds in _by_depth(levels).items()
     }
+
+
+def _binned(levels: Sequence[Level]) -> dict[float, float]:
+    """Return the median depth and speed in each metre. A median ignores spikes."""
+    metres: dict[int, list[Level]] = defaultdict(list)
+    for level in levels:
+        metres[int(level.depth_m)].append(level)
+    speeds = {}
+    for _, scans in sorted(metres.items()):
+        depth_m = round(median(scan.depth_m for scan in scans), 3)
+        speeds[depth_m] = round(median(scan.speed_mps for scan in scans), 3)
+    return speeds
 
 
 def faults_of(levels: Sequence[Level]) -> list[str]:
@@ -94,15 +119,16 @@ def second_cast(levels: Sequence[Level]) -> Level | None:
     return None
 
 
-def one_speed_a_depth(levels: Sequence[Level]) -> dict[float, float]:
-    """Average repeated depths. The ways down and up of a raw cast are averaged as two curves."""
+def one_speed_a_depth(levels: Sequence[Level], in_bins: bool) -> dict[float, float]:
+    """Join the levels of each depth, or metre. The ways down and up are averaged as two curves."""
+    joined = _binned if in_bins else _averaged
     depths_m = np.array([level.depth_m for level in levels])
     turn = int(depths_m.argmax())
-    legs = [_averaged(levels[: turn + 1]), _averaged(levels[turn:])]
+    legs = [joined(levels[: turn + 1]), joined(levels[turn:])]
     # Shuffled rows travel much further than an instrument does.
     is_one_trip = np.abs(np.diff(depths_m)).max(initial=0) < np.ptp(depths_m) / 4
     if not is_one_trip or min(map(len, legs)) < _RAW_LEG_LEVELS:
-        return _averaged(levels)
-    grid_m = np.unique(depths_m)
+        return joined(levels)
+    grid_m = np.union1d(*map(list, legs))
     curves = [np.interp(grid_m, list(leg), list(leg.values()), left=np.nan) for leg in legs]
     return dict(zip(grid_m.tolist(), np.nanmean(curves, axis=0).round(3).tolist(), strict=True))

@@ -60,9 +60,13 @@ def _speeds_by_depth(
 ) -> dict[str, dict[float, float]]:
     speeds: dict[str, dict[float, float]] = {}
     in_air = repeated = 0
+    has_raw_cast = False
     for name, logged in casts.items():
         levels = cast_levels.in_water(cast_levels.downwards(logged))
         in_air += len(logged) - len(levels)
+        if is_raw := cast_levels.is_raw(logged):
+            levels = cast_levels.below_soak(levels)
+            has_raw_cast = True
         if faults := cast_levels.faults_of(levels):
             problems += faults
         elif other := cast_levels.second_cast(levels):
@@ -71,10 +75,16 @@ def _speeds_by_depth(
                 "Tell them apart with a profile_id column."
             )
         else:
-            speeds[name] = cast_levels.one_speed_a_depth(levels) if levels else {}
-            repeated += len(levels) - len(speeds[name])
+            speeds[name] = cast_levels.one_speed_a_depth(levels, is_raw) if levels else {}
+            if not is_raw:
+                repeated += len(levels) - len(speeds[name])
     if in_air:
         note(f"Dropped {in_air:,} rows that were logged in air.")
+    if has_raw_cast:
+        note(
+            f"Raw scans are binned by the metre, without the top {cast_levels.SURFACE_M:g} m, "
+            "where an instrument soaks."
+        )
     if repeated:
         note(f"Averaged {repeated:,} rows with others at the same depth.")
     return speeds
@@ -105,16 +115,15 @@ def read_profiles(path: Path, headers: Mapping[str, str] | None = None) -> list[
     if problems or not casts:
         raise problem_list(f"{path} cannot be used:", problems or ["No row has all of its values."])
 
-    profiles = []
+    profiles, worst_mps = [], 0.0
     for name, levels in sorted(casts.items()):
         depths, speeds = zip(*sorted(({0.0: levels[min(levels)]} | levels).items()), strict=True)
         kept = thinned(depths, speeds)
-        profiles.append(
-            MeasuredProfile(
-                name=name,
-                depth_m=[depths[at] for at in kept],
-                sound_speed_mps=[speeds[at] for at in kept],
-            )
-        )
-    note(f"Read {len(profiles)} profiles, each thinned to at most {MAX_POINTS} points.")
+        depth_m, speed_mps = [depths[at] for at in kept], [speeds[at] for at in kept]
+        profiles.append(MeasuredProfile(name=name, depth_m=depth_m, sound_speed_mps=speed_mps))
+        worst_mps = max(worst_mps, np.abs(np.interp(depths, depth_m, speed_mps) - speeds).max())
+    note(
+        f"Profiles read: {len(profiles):,}. Thinning each to at most {MAX_POINTS} points moved no "
+        f"speed by more than {worst_mps:.2f} m/s."
+    )
     return profiles

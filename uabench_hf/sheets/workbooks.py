@@ -1,9 +1,12 @@
 """The filled cells of an Excel workbook, at a cost that follows their number."""
 
 import io
+import re
 import warnings
 import zipfile
 from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +15,10 @@ from uabench_hf.sheets.cells import UNCOMPUTED
 
 MAX_WORKBOOK_BYTES = 64 << 20
 """Once unpacked."""
+
+# openpyxl's streaming reader drops merges, and its other makes an object for every merged cell.
+_MERGED_RANGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([$\w:]+)""")
+_FORMULA = re.compile(rb"<(?:\w+:)?f[\s>/]")
 
 Values = dict[int, dict[int, object]]
 """By row from 1, then by column from 0."""
@@ -26,46 +33,35 @@ def _check_size(path: Path, content: bytes, max_rows: int) -> None:
             check_limit(str(path), min(xml.count(b"</row>"), filled_cells), max_rows, "rows")
 
 
-def _parsed(sheet: Any, data_only: bool) -> tuple[list[tuple[int, int, object, str]], list[Any]]:
-    """Return each stored cell's row, column, value and type, and the merged ranges."""
-    # openpyxl's public readers make an object for every merged cell, or drop the merges.
-    from openpyxl.worksheet._reader import WorkSheetParser
+def _stored_cells(sheet: Any) -> Iterator[Any]:
+    from openpyxl.cell.read_only import EMPTY_CELL
 
-    book = sheet.parent
-    with sheet._get_source() as source:
-        parser = WorkSheetParser(
-            source,
-            sheet._shared_strings,
-            data_only=data_only,
-            epoch=book.epoch,
-            date_formats=book._date_formats,
-            timedelta_formats=book._timedelta_formats,
-        )
-        cells = [
-            (cell["row"], cell["column"] - 1, cell["value"], cell["data_type"])
-            for _, row in parser.parse()
-            for cell in row
-        ]
-    return cells, list(parser.merged_cells.mergeCell) if parser.merged_cells else []
+    sheet.reset_dimensions()  # or every row is padded to the width that the file claims
+    return (cell for row in sheet.iter_rows() for cell in row if cell is not EMPTY_CELL)
 
 
-def _values(sheet: Any) -> Values:
-    cells, merged_ranges = _parsed(sheet, data_only=True)
+def _values(sheet: Any, with_formulas: Callable[[], Any], xml: bytes) -> Values:
+    from openpyxl.utils import range_boundaries
+
     rows: Values = {}
-    for row, column, value, _ in cells:
-        if value is not None:
-            rows.setdefault(row, {})[column] = value
-    if blank := {cell[:2] for cell in cells if cell[2:] == (None, "n")}:
-        for row, column, _, kind in _parsed(sheet, data_only=False)[0]:
-            if kind == "f" and (row, column) in blank:
-                rows.setdefault(row, {})[column] = UNCOMPUTED
+    blank = set()
+    for cell in _stored_cells(sheet):
+        if cell.value is not None:
+            rows.setdefault(cell.row, {})[cell.column - 1] = cell.value
+        elif cell.data_type == "n":
+            blank.add((cell.row, cell.column))
+    if blank and _FORMULA.search(xml):
+        for cell in _stored_cells(with_formulas()[sheet.title]):
+            if cell.data_type == "f" and (cell.row, cell.column) in blank:
+                rows.setdefault(cell.row, {})[cell.column - 1] = UNCOMPUTED
     filled = sorted(rows)
-    for merged in merged_ranges:
-        first = merged.min_col - 1
-        value = rows.get(merged.min_row, {}).get(first)
-        for at in range(bisect_left(filled, merged.min_row), bisect_right(filled, merged.max_row)):
+    for merged in _MERGED_RANGE.findall(xml):
+        left, top, right, bottom = range_boundaries(merged.decode())
+        first = left - 1
+        value = rows.get(top, {}).get(first)
+        for at in range(bisect_left(filled, top), bisect_right(filled, bottom)):
             own = rows[filled[at]]
-            for hidden in [column for column in own if first < column < merged.max_col]:
+            for hidden in [column for column in own if first < column < right]:
                 del own[hidden]
             # Downwards only: a cell merged over several rows speaks for each that holds anything.
             own[first] = value
@@ -75,13 +71,20 @@ def _values(sheet: Any) -> Values:
 def read_workbook(path: Path, content: bytes, max_rows: int) -> dict[str, Values]:
     """Return each worksheet by its title."""
     from openpyxl import load_workbook
+    from openpyxl.reader.excel import ExcelReader
 
     try:
         _check_size(path, content, max_rows)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which we do not read
-            book = load_workbook(io.BytesIO(content), read_only=True)
-            return {sheet.title: _values(sheet) for sheet in book.worksheets}
+            reader = ExcelReader(io.BytesIO(content), read_only=True, data_only=True)
+            reader.read()
+            parts = {sheet.name: part.target for sheet, part in reader.parser.find_sheets()}
+            with_formulas = cache(partial(load_workbook, io.BytesIO(content), read_only=True))
+            return {
+                sheet.title: _values(sheet, with_formulas, reader.archive.read(parts[sheet.title]))
+                for sheet in reader.wb.worksheets
+            }
     except UABenchError:
         raise
     except Exception as error:  # openpyxl lets through whatever its XML and zip parsers raise

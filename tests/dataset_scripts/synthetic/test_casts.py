@@ -86,6 +86,36 @@ def test_argo_cycles_are_profiles_and_flagged_or_dry_rows_are_dropped(read):
     assert speeds_at(first, [0, 30]) == pytest.approx(expected, abs=0.3)
 
 
+def test_a_whp_exchange_cast_loses_its_flagged_levels(read):
+    text = (CASES / "casts/whp-exchange-cast/cast_ct1.csv").read_text()
+    (profile,) = read(text)
+    good = [(15, 35.5, 2), (14.8, 35.5, 19.8), (12.9, 35.55, 59.5), (12.1, 35.6, 99.2)]
+    assert profile.depth_m == pytest.approx([0, 19.8, 59.5, 99.2], abs=0.1)
+    expected = [mackenzie(*level) for level in good]
+    assert profile.sound_speed_mps == pytest.approx(expected, abs=0.3)
+    assert [profile] == read(text, pressure="CTDPRS", temperature="CTDTMP", salinity="CTDSAL")
+    assert [profile] == read(text.replace("_FLAG_W", "_FLAG_I").replace("ITS-90", "ITS-68"))
+
+
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_a_raw_casts_soak_and_spikes_do_not_take_its_points(read, is_sorted):
+    def true_mps(depth_m):
+        return 1515 - 24 * np.tanh((depth_m - 120) / 40)
+
+    rng = np.random.default_rng(0)
+    way_m = np.linspace(0.5, 300, 2400)
+    soak_m = rng.uniform(0, 3, 1000)
+    depths_m = np.concatenate([soak_m, way_m, way_m[::-1]]).round(3)
+    speeds_mps = true_mps(depths_m) + rng.normal(0, 0.05, len(depths_m))
+    speeds_mps[:1000][soak_m < 1.5] = rng.uniform(1500, 1538, (soak_m < 1.5).sum())  # no pump yet
+    speeds_mps[1000::97] -= 20
+    rows = list(zip(depths_m, speeds_mps, strict=True))
+    lines = [f"{depth},{speed:.2f}" for depth, speed in (sorted(rows) if is_sorted else rows)]
+    (profile,) = read("\n".join(["depth,speed", *lines]))
+    metres = np.arange(300)
+    assert speeds_at(profile, metres) == pytest.approx(true_mps(metres), abs=0.25)
+
+
 def test_a_cnv_file_with_pressure_two_sensors_and_a_bad_flag(read):
     names = ["prDM: Pressure, Digiquartz [db]", "t090C: Temperature [ITS-90, deg C]"]
     names += [
