@@ -30,7 +30,7 @@ class Piece:
 
 
 @dataclass(frozen=True)
-class _Timed:
+class _TimedStretch:
     """An unbroken stretch of a file."""
 
     start_s: float
@@ -68,7 +68,7 @@ class Timeline:
         """Why files with a time in their name could not be placed by it."""
 
     @cached_property
-    def _timed(self) -> list[_Timed]:
+    def _timed(self) -> list[_TimedStretch]:
         if not self._audio.has_start_times:
             raise UnknownClock(
                 "The labels are in clock time, but no audio file's name gives its start time, as "
@@ -81,7 +81,7 @@ class Timeline:
                 whose = f"The time in the name {name!r}"
                 began = in_utc(written, self._audio.zone, whose, "--file-time-zone")
                 files += [
-                    _Timed(each.began.timestamp(), each.ended.timestamp(), name, each)
+                    _TimedStretch(each.began.timestamp(), each.ended.timestamp(), name, each)
                     for each in clock_stretches(self._audio.audio_file(name), began)
                 ]
             except UnknownClock:
@@ -157,6 +157,6 @@ class Timeline:
         return pieces
 
 
-def _overlap(first: _Timed, second: _Timed) -> bool:
+def _overlap(first: _TimedStretch, second: _TimedStretch) -> bool:
     shared_s = min(first.end_s, second.end_s) - max(first.start_s, second.start_s)
     return shared_s > _SEAM_S or first.start_s == second.start_s

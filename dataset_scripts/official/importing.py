@@ -42,7 +42,7 @@ _SUSPECT_LEAD_IN_S = 0.25
 _PROBLEMS_SHOWN = 50
 
 
-class SplitManifest(BaseModel):
+class OfficialSplitManifest(BaseModel):
     """All that a push shares of these configs by default."""
 
     format_version: int = 1
@@ -54,7 +54,7 @@ class SplitManifest(BaseModel):
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _ManifestEntry:
     where: str
     split: str
     row: dict[str, Any]
@@ -68,7 +68,7 @@ def _refuse(problems: Sequence[str]) -> None:
         raise problem_list("The release cannot be imported, and nothing was written:", shown)
 
 
-def _read_entries(manifests: Mapping[str, Manifest]) -> list[_Entry]:
+def _read_entries(manifests: Mapping[str, Manifest]) -> list[_ManifestEntry]:
     entries, problems = [], []
     first_use: dict[str | Path, str] = {}
     for split, found in manifests.items():
@@ -78,7 +78,7 @@ def _read_entries(manifests: Mapping[str, Manifest]) -> list[_Entry]:
             try:
                 if (record := json_object(line)) is None:
                     raise UABenchError("it is not a JSON object.")
-                entry = _Entry(where, split, row_of(record), audio_path(record, root))
+                entry = _ManifestEntry(where, split, row_of(record), audio_path(record, root))
                 for what, key in (("id", entry.row["id"]), ("audio file", entry.file)):
                     if first_use.setdefault(key, where) != where:
                         raise UABenchError(f"its {what} is a duplicate of {first_use[key]}.")
@@ -91,7 +91,7 @@ def _read_entries(manifests: Mapping[str, Manifest]) -> list[_Entry]:
     return entries
 
 
-def _inspect(entries: Sequence[_Entry], workers: int | None) -> list[ClipFacts]:
+def _inspect(entries: Sequence[_ManifestEntry], workers: int | None) -> list[ClipFacts]:
     results = map_jobs(inspect_clip, [entry.file for entry in entries], workers)
     found = list(progress(results, "Checking audio", len(entries), "clip"))
     pairs = zip(entries, found, strict=True)
@@ -100,7 +100,7 @@ def _inspect(entries: Sequence[_Entry], workers: int | None) -> list[ClipFacts]:
 
 
 def _audit(
-    entries: Sequence[_Entry], facts: Sequence[ClipFacts]
+    entries: Sequence[_ManifestEntry], facts: Sequence[ClipFacts]
 ) -> tuple[dict[str, Any], list[str]]:
     """Return statistics and warnings. The clips in question stay, as they are the benchmark."""
     by_id = {entry.row["id"]: each for entry, each in zip(entries, facts, strict=True)}
@@ -129,7 +129,7 @@ def _import_part(
     name: str,
     part: str,
     manifests: Mapping[str, Manifest],
-    expected: SplitManifest | None,
+    expected: OfficialSplitManifest | None,
     workers: int | None,
     overwrite: bool,
 ) -> StoredConfig:
@@ -191,7 +191,7 @@ def _import_part(
             statistics=statistics,
         )
         ids = {split: [each.row["id"] for each in members] for split, members in by_split.items()}
-        manifest = SplitManifest(config=name, part=part, digest=digest, splits=ids)
+        manifest = OfficialSplitManifest(config=name, part=part, digest=digest, splits=ids)
         paths = {split: [job.path for job in each] for split, each in jobs.items()}
         return writer.commit(description, paths, json.dumps(manifest.model_dump()))
 
@@ -210,7 +210,7 @@ def import_official(
     check_config_name(f"{name}-eval")
     if name.casefold() in ("replica", "ocean", "demo"):
         raise UABenchError(f"The name {name} is kept for generated audio. Choose another.")
-    expected = read_versioned(split_file, SplitManifest, 1) if split_file else None
+    expected = read_versioned(split_file, OfficialSplitManifest, 1) if split_file else None
     source = path or archive.download()
     if not source.exists():
         raise UABenchError(f"{source} does not exist.")

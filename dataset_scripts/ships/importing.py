@@ -195,7 +195,7 @@ def import_library(
     if config is None:
         manifest = manifest_of(library, placed, rule, description.digest).text()
         config = _store(folder, description, root.resolve(), placed, manifest, options)
-    else:  # an earlier release may have counted otherwise, so report what was found now
+    else:  # the digest covers neither, so report the counts and caveats that were found now
         found_now = {"statistics": description.statistics, "caveats": description.caveats}
         config = StoredConfig(folder, config.info.model_copy(update=found_now))
     for caveat in description.caveats:

@@ -14,15 +14,15 @@ _ROUNDING_S = 1e-3
 
 
 @dataclass(frozen=True)
-class Span:
+class LabelledSpan:
     start_s: float
     end_s: float
     recording: Recording
     """Its label and other facts. The key and the times are set once the span is final."""
 
 
-def _joined(spans: Sequence[Span]) -> Iterator[Span]:
-    alike: dict[tuple[str | None, ...], list[Span]] = defaultdict(list)
+def _joined(spans: Sequence[LabelledSpan]) -> Iterator[LabelledSpan]:
+    alike: dict[tuple[str | None, ...], list[LabelledSpan]] = defaultdict(list)
     for span in sorted(spans, key=lambda span: span.start_s):
         facts = span.recording
         alike[label_key(facts.label), vessel_key(facts.vessel_id), facts.day].append(span)
@@ -37,7 +37,9 @@ def _joined(spans: Sequence[Span]) -> Iterator[Span]:
         yield current
 
 
-def disjoint(spans: Sequence[Span], name: str) -> tuple[list[Span], list[str], float]:
+def disjoint(
+    spans: Sequence[LabelledSpan], name: str
+) -> tuple[list[LabelledSpan], list[str], float]:
     """Return the uncontested spans, a problem for each clash of labels, and the seconds lost.
 
     Where two vessels of one label overlap, the time goes to the one that came later.

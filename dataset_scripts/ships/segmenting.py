@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from uabench_hf.acoustics.front_end import PAPER_FRONT_END
-from uabench_hf.acoustics.recordings import Segment, cut_segments, stream_resampled
+from uabench_hf.acoustics.recordings import CutSegment, cut_segments, stream_resampled
 from uabench_hf.arrays import Audio
 from uabench_hf.dataset_scripts.ships.library import relative_name
 from uabench_hf.dataset_scripts.ships.plan import Placed
@@ -29,7 +29,7 @@ def _without_first(samples: int, blocks: Iterable[Audio]) -> Iterator[Audio]:
 
 
 @dataclass(frozen=True)
-class Piece:
+class ShardPiece:
     """Consecutive segments of a recording. A long one is several pieces, cut in parallel."""
 
     placed: Placed
@@ -44,13 +44,13 @@ class ShardWriter:
     shared_labels: Mapping[str, str | None]
     channel: int | None
 
-    def __call__(self, job: tuple[Path, Sequence[Piece]]) -> int:
+    def __call__(self, job: tuple[Path, Sequence[ShardPiece]]) -> int:
         path, pieces = job
         if not path.exists():
             write_shard(path, self.schema, (row for piece in pieces for row in self._rows(piece)))
         return sum(len(piece.numbers) for piece in pieces)
 
-    def _segments(self, piece: Piece) -> Iterator[Segment]:
+    def _segments(self, piece: ShardPiece) -> Iterator[CutSegment]:
         scanned = piece.placed.scanned
         file, front_end = scanned.file, scanned.front_end
         start = piece.numbers.start * front_end.hop_samples
@@ -67,7 +67,7 @@ class ShardWriter:
         )
         return islice(segments, len(piece.numbers))
 
-    def _rows(self, piece: Piece) -> Iterator[Row]:
+    def _rows(self, piece: ShardPiece) -> Iterator[Row]:
         recording = piece.placed.recording
         rate_hz = piece.placed.scanned.front_end.sample_rate_hz
         common = {
@@ -93,16 +93,16 @@ class ShardWriter:
             }
 
 
-def plan_shards(placed: Sequence[Placed]) -> list[list[Piece]]:
+def plan_shards(placed: Sequence[Placed]) -> list[list[ShardPiece]]:
     """Pack one split's recordings into shards, in a way that the number of workers cannot alter."""
-    shards: list[list[Piece]] = []
+    shards: list[list[ShardPiece]] = []
     shard_samples = SHARD_SEGMENTS * PAPER_FRONT_END.segment_samples
     room = 0
     for item in placed:
         numbers = range(item.scanned.segments)
         most = shard_samples // item.scanned.front_end.segment_samples
         for start in numbers[::most]:
-            piece = Piece(item, numbers[start : start + most])
+            piece = ShardPiece(item, numbers[start : start + most])
             if len(piece.numbers) > room:
                 shards.append([])
                 room = most

@@ -20,7 +20,7 @@ from uabench_hf.dataset_scripts.annotations.clock import UnknownClock
 from uabench_hf.dataset_scripts.annotations.recorder_names import day_in_name
 from uabench_hf.dataset_scripts.annotations.timeline import Piece, Timeline
 from uabench_hf.dataset_scripts.ships.library import Listing, Recording, label_key
-from uabench_hf.dataset_scripts.ships.overlaps import Span, disjoint
+from uabench_hf.dataset_scripts.ships.overlaps import LabelledSpan, disjoint
 from uabench_hf.errors import UABenchError
 from uabench_hf.sheets.cells import plain_number
 
@@ -61,7 +61,7 @@ def _pieces(
     return [piece for piece in pieces if not _is_short(piece.start_s, piece.end_s)]
 
 
-def _stored_spans(name: str, rows: Sequence[tuple[int, Span]], listing: Listing) -> float:
+def _stored_spans(name: str, rows: Sequence[tuple[int, LabelledSpan]], listing: Listing) -> float:
     """Add a file's recordings, each with the rows that it serves. Return the seconds contested."""
     spans, problems, contested_s = disjoint([span for _, span in rows], name)
     listing.problems += problems
@@ -90,7 +90,7 @@ def _source_key(source: str) -> str:
     return label_key(plain_number(bare)).replace("\\", "/")
 
 
-def _source_recording(name: str, rows: Sequence[tuple[int, Span]]) -> str | None:
+def _source_recording(name: str, rows: Sequence[tuple[int, LabelledSpan]]) -> str | None:
     """Return the recording that a file was cut from, which any one of its rows may give."""
     sources = {_source_key(parent): parent for _, span in rows if (parent := span.recording.parent)}
     if len(sources) > 1:
@@ -109,7 +109,7 @@ def list_annotations(reading: Reading, audio: AudioFolder) -> Listing:
         file for item in annotations for file in (item.file, item.end_file) if file
     )
     timeline = Timeline(audio)
-    rows_in: dict[str, list[tuple[int, Span]]] = defaultdict(list)
+    rows_in: dict[str, list[tuple[int, LabelledSpan]]] = defaultdict(list)
     unrecorded, crossing = [], 0
     for number, item in enumerate(annotations):
         try:
@@ -132,7 +132,7 @@ def list_annotations(reading: Reading, audio: AudioFolder) -> Listing:
                 site=item.site,
                 where=item.where,
             )
-            rows_in[piece.name].append((number, Span(piece.start_s, piece.end_s, facts)))
+            rows_in[piece.name].append((number, LabelledSpan(piece.start_s, piece.end_s, facts)))
     listing.problems += timeline.unusable
     listing.label_rows = reading.bad_rows + len(annotations) - len(unrecorded)
 

@@ -17,7 +17,7 @@ from uabench_hf.acoustics.channel import keep_echoes, propagate
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.acoustics.eigenrays import arrivals
 from uabench_hf.acoustics.environment import Environment
-from uabench_hf.acoustics.ship_source import Line, Modulation, ShipSource
+from uabench_hf.acoustics.ship_source import Modulation, ShipSource, TonalLine
 from uabench_hf.arrays import Audio
 from uabench_hf.console import progress
 from uabench_hf.dataset_scripts.ships.importing import import_library
@@ -61,7 +61,7 @@ class Vessel:
 
 
 @dataclass(frozen=True)
-class Water:
+class SimulatedSite:
     description: str
     depth_m: tuple[float, ...]
     sound_speed_mps: tuple[float, ...]
@@ -92,7 +92,7 @@ SHARED_LABELS = {
 }
 
 WATERS = {
-    "harbour": Water(
+    "harbour": SimulatedSite(
         "a busy harbour 16 m deep, over mud, at close range",
         depth_m=(0, 16),
         sound_speed_mps=(1505, 1502),
@@ -104,7 +104,7 @@ WATERS = {
         snr_db=(10, 20),
         passband_hz=(15, 20_000),
     ),
-    "lake": Water(
+    "lake": SimulatedSite(
         "a quiet lake 45 m deep, under a summer thermocline, with a recorder that cuts the bass",
         depth_m=(0, 8, 20, 45),
         sound_speed_mps=(1497, 1494, 1455, 1445),
@@ -117,7 +117,7 @@ WATERS = {
         passband_hz=(300, 20_000),
         is_salt=False,
     ),
-    "shelf": Water(
+    "shelf": SimulatedSite(
         "a windy continental shelf 110 m deep, over sand",
         depth_m=(0, 30, 60, 110),
         sound_speed_mps=(1510, 1510, 1494, 1490),
@@ -129,7 +129,7 @@ WATERS = {
         snr_db=(3, 10),
         passband_hz=(40, 6000),
     ),
-    "strait": Water(
+    "strait": SimulatedSite(
         "a strait 280 m deep, at long range, with a dull hydrophone that has a DC offset",
         depth_m=(0, 50, 280),
         sound_speed_mps=(1486, 1478, 1484),
@@ -159,13 +159,13 @@ def draw_source(vessel: Vessel, draws: Draws) -> ShipSource:
             Modulation(shaft_hz * vessel.blades, depth, draws.uniform(0, math.tau)),
         ),
         lines=tuple(
-            Line(engine_hz * order, draws.uniform(20, 30), draws.uniform(0, math.tau))
+            TonalLine(engine_hz * order, draws.uniform(20, 30), draws.uniform(0, math.tau))
             for order in range(1, vessel.harmonics + 1)
         ),
     )
 
 
-def through_hydrophone(pressure: Audio, water: Water) -> Audio:
+def through_hydrophone(pressure: Audio, water: SimulatedSite) -> Audio:
     bins_hz = fft.rfftfreq(len(pressure), 1 / SAMPLE_RATE_HZ)
     low_hz, high_hz = water.passband_hz
     power = bins_hz**4 / (bins_hz**4 + low_hz**4) / (1 + (bins_hz / high_hz) ** 4)
@@ -173,7 +173,7 @@ def through_hydrophone(pressure: Audio, water: Water) -> Audio:
     return (_RMS * (voltage / voltage.std() + water.dc_over_rms)).astype(np.float32)
 
 
-def simulate(water: Water, vessel: Vessel, draws: Draws) -> Audio:
+def simulate(water: SimulatedSite, vessel: Vessel, draws: Draws) -> Audio:
     """Return one passage of a newly drawn vessel."""
     source = draw_source(vessel, draws)
     ends_m = (vessel.draught_m, water.receiver_depth_m, draws.uniform(*water.range_m))

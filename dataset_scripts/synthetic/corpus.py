@@ -49,7 +49,7 @@ _Solution = list[tuple[float, Arrivals]]
 
 
 @dataclass(frozen=True)
-class Source:
+class SoundSource:
     id: str
     leaf: Leaf
     subband: int | None
@@ -70,7 +70,7 @@ class Realization:
     """A source and one usable channel: all that a record's clip follows from."""
 
     id: str
-    source: Source
+    source: SoundSource
     water: Water
     responses: list[Echoes]
     frames: int
@@ -127,7 +127,7 @@ class Corpus(BaseModel):
         """Return a source's place in the shuffle that is cut into train, validation and test."""
         return Draws(self.seed, source_id, "split").uniform()
 
-    def source(self, leaf: Leaf, number: int) -> Source:
+    def source(self, leaf: Leaf, number: int) -> SoundSource:
         """Return a source by its number, from 1. Numbers run through the subbands in order."""
         name, recipe = source_id(leaf, number), self.recipe
         draws = Draws(self.seed, name, "source")
@@ -141,9 +141,9 @@ class Corpus(BaseModel):
             signal = sample_active(leaf.name, recipe.subbands[subband - 1], recipe, draws)
         draws = Draws(self.seed, name, "place")
         placement = sample_placement(recipe.geometry_of(leaf), subband, draws)
-        return Source(name, leaf, subband, signal, placement)
+        return SoundSource(name, leaf, subband, signal, placement)
 
-    def waters(self, source: Source, channel: int) -> Iterator[Water]:
+    def waters(self, source: SoundSource, channel: int) -> Iterator[Water]:
         """Yield a channel's water and, if the recipe redraws failed ones, its replacements."""
         geometry, rules = self.recipe.geometry_of(source.leaf), self.recipe.channel
         draws = Draws(self.seed, source.id, channel, "water")
@@ -152,7 +152,7 @@ class Corpus(BaseModel):
             placement = sample_placement(geometry, source.subband, draws)
             yield sample_water(placement, geometry, rules, draws)
 
-    def _solve(self, source: Source, environment: Environment) -> _Solution:
+    def _solve(self, source: SoundSource, environment: Environment) -> _Solution:
         rules = self.recipe.channel
         if isinstance(source.signal, ShipSource):
             frequencies_hz = rules.ship_frequencies_hz
@@ -174,7 +174,7 @@ class Corpus(BaseModel):
         ]
         return [echoes for echoes in responses if np.count_nonzero(echoes.weights)]
 
-    def realize_all(self, channels: Sequence[tuple[Source, int]]) -> list[Realization]:
+    def realize_all(self, channels: Sequence[tuple[SoundSource, int]]) -> list[Realization]:
         """Return, in order, the records of those channels through which sound gets.
 
         Each step is done for all channels before the next. Its code then stays in the processor's
@@ -191,7 +191,7 @@ class Corpus(BaseModel):
         return [self._realization(*channels[at], *usable[at]) for at in sorted(usable)]
 
     def _realization(
-        self, source: Source, channel: int, water: Water, responses: list[Echoes]
+        self, source: SoundSource, channel: int, water: Water, responses: list[Echoes]
     ) -> Realization:
         recipe, signal = self.recipe, source.signal
         draws = Draws(self.seed, source.id, channel, "reception")
@@ -221,7 +221,7 @@ class Corpus(BaseModel):
             record_id, source, water, responses, frames, onset, radial_speed_mps, ambience
         )
 
-    def realize(self, source: Source, channel: int) -> Realization | None:
+    def realize(self, source: SoundSource, channel: int) -> Realization | None:
         """Return the record for one of a source's channels, or None if no sound gets through."""
         return next(iter(self.realize_all([(source, channel)])), None)
 

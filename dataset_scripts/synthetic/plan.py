@@ -11,7 +11,7 @@ import pyarrow as pa
 from uabench_hf.acoustics.channel import gain_db
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.acoustics.ship_source import ShipSource
-from uabench_hf.dataset_scripts.synthetic.corpus import Corpus, Realization, Source
+from uabench_hf.dataset_scripts.synthetic.corpus import Corpus, Realization, SoundSource
 from uabench_hf.dataset_scripts.synthetic.questions import TEMPLATE_COUNT, reference_explanation
 from uabench_hf.model import SAMPLE_RATE_HZ
 from uabench_hf.store.dialogue_columns import STRATA, label_cells
@@ -48,7 +48,7 @@ _SOURCES_AT_ONCE = 64
 _COMPACT_JSON = json.JSONEncoder(default=vars, separators=(",", ":"), check_circular=False)
 
 
-def _source_cells(corpus: Corpus, source: Source) -> dict[str, Any]:
+def _source_cells(corpus: Corpus, source: SoundSource) -> dict[str, Any]:
     signal = source.signal
     cells = {
         "source_id": source.id,

@@ -177,7 +177,7 @@ class Channel(_Section):
     seabeds: Annotated[list[Seabed], _SOME]
 
 
-class Clip(_Section):
+class ClipRules(_Section):
     duration_s: Seconds | None
     """None makes each clip as long as its source."""
     ramp_s: Fraction
@@ -211,7 +211,7 @@ class Recipe(_Section):
     ships: dict[str, ShipClass]
     geometry: dict[str, Geometry | None]
     channel: Channel
-    clip: Clip
+    clip: ClipRules
     noise: Noise | None
     evaluation: Evaluation
 

@@ -4,7 +4,7 @@ import math
 
 from uabench_hf.acoustics.active_sources import ActiveSource, Chirp, Fsk, Ofdm, Psk, Tone
 from uabench_hf.acoustics.draws import Draws
-from uabench_hf.acoustics.ship_source import Line, Modulation, ShipSource
+from uabench_hf.acoustics.ship_source import Modulation, ShipSource, TonalLine
 from uabench_hf.dataset_scripts.synthetic.recipe import Recipe, ShipClass, Subband
 from uabench_hf.errors import UABenchError
 from uabench_hf.model import SAMPLE_RATE_HZ
@@ -100,7 +100,9 @@ def sample_active(leaf: str, subband: Subband, recipe: Recipe, draws: Draws) -> 
     )
 
 
-def _lines(ship: ShipClass, shaft_hz: float, blade_hz: float, draws: Draws) -> tuple[Line, ...]:
+def _lines(
+    ship: ShipClass, shaft_hz: float, blade_hz: float, draws: Draws
+) -> tuple[TonalLine, ...]:
     low_hz, high_hz = ship.tone_band_hz
     count = draws.integer(*ship.tones)
     shaft_orders, blade_orders = (
@@ -109,7 +111,7 @@ def _lines(ship: ShipClass, shaft_hz: float, blade_hz: float, draws: Draws) -> t
     )
     pool_size = len(shaft_orders) + len(blade_orders)
     harmonics = min(max(count // 3, 1), 3) if pool_size else 0
-    lines: list[Line] = []
+    lines: list[TonalLine] = []
     for attempt in range(_ATTEMPTS):
         # A small pool can run out of harmonics that are far enough apart.
         if len(lines) < harmonics and attempt < _ATTEMPTS // 10:
@@ -121,7 +123,9 @@ def _lines(ship: ShipClass, shaft_hz: float, blade_hz: float, draws: Draws) -> t
             origin, line_hz = "machinery", draws.uniform(low_hz, high_hz)
         apart = all(abs(line_hz - line.frequency_hz) >= _MIN_LINE_SPACING_HZ for line in lines)
         if apart and low_hz <= line_hz <= high_hz:
-            lines.append(Line(line_hz, draws.uniform(*ship.tone_level_db), _phase(draws), origin))
+            lines.append(
+                TonalLine(line_hz, draws.uniform(*ship.tone_level_db), _phase(draws), origin)
+            )
         if len(lines) == count:
             return tuple(lines)
     raise UABenchError(

@@ -13,7 +13,7 @@ from uabench_hf.acoustics.front_end import PAPER_FRONT_END
 from uabench_hf.dataset_scripts.ships import LOOKS_LIKE_CUTS
 from uabench_hf.dataset_scripts.ships.cut_clips import cut_clips_warning
 from uabench_hf.dataset_scripts.ships.library import Recording
-from uabench_hf.dataset_scripts.ships.overlaps import Span, disjoint
+from uabench_hf.dataset_scripts.ships.overlaps import LabelledSpan, disjoint
 from uabench_hf.dataset_scripts.ships.scan import scan
 
 ROW = st.tuples(st.integers(0, 20), st.integers(1, 9), st.sampled_from("ab"), st.sampled_from("xy"))
@@ -26,7 +26,7 @@ def test_each_second_with_one_label_is_kept_once(rows):
         for second in range(start, start + length):
             labels_at.setdefault(second, set()).add(label)
     given_spans = [
-        Span(start, start + length, Recording("a", Path(), label, vessel_id=vessel))
+        LabelledSpan(start, start + length, Recording("a", Path(), label, vessel_id=vessel))
         for start, length, label, vessel in rows
     ]
     kept, problems, contested_s = disjoint(given_spans, "a")

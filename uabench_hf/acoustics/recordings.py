@@ -70,7 +70,7 @@ class AudioFile:
 
 
 @dataclass(frozen=True, eq=False)
-class Segment:
+class CutSegment:
     samples: Audio
     offset_s: float
     padded: bool
@@ -261,7 +261,7 @@ def segment_count(samples: int, front_end: FrontEnd = PAPER_FRONT_END) -> int:
 
 def cut_segments(
     blocks: Iterable[Audio], start_s: float = 0.0, front_end: FrontEnd = PAPER_FRONT_END
-) -> Iterator[Segment]:
+) -> Iterator[CutSegment]:
     """Cut segments that overlap by half, and drop the remainder.
 
     The blocks are at the front end's rate. Audio under one segment gives one, reflect-padded.
@@ -273,8 +273,10 @@ def cut_segments(
         pending = np.concatenate([pending, block])
         while len(pending) >= length:
             offset_s = start_s + count * hop / front_end.sample_rate_hz
-            yield Segment(pending[:length].copy(), offset_s, padded=False)
+            yield CutSegment(pending[:length].copy(), offset_s, padded=False)
             pending = pending[hop:]
             count += 1
     if count == 0 and len(pending):
-        yield Segment(np.pad(pending, (0, length - len(pending)), "reflect"), start_s, padded=True)
+        yield CutSegment(
+            np.pad(pending, (0, length - len(pending)), "reflect"), start_s, padded=True
+        )

@@ -27,7 +27,7 @@ class Modulation:
 
 
 @dataclass(frozen=True)
-class Line:
+class TonalLine:
     frequency_hz: float
     level_db: float
     """Above the continuum's expected power in 1 Hz at that frequency."""
@@ -45,7 +45,7 @@ class ShipSource:
     slope_db_per_octave: float
     """How fast the continuum falls above the corner."""
     modulations: tuple[Modulation, ...]
-    lines: tuple[Line, ...]
+    lines: tuple[TonalLine, ...]
 
     @property
     def _exponent(self) -> float:

@@ -64,7 +64,7 @@ def decimal_marks(cells: Iterable[Cell]) -> set[str]:
 
 
 @dataclass(frozen=True)
-class Source:
+class RowContext:
     """What the rows of one sheet share."""
 
     path: Path
@@ -77,7 +77,7 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    source: Source
+    source: RowContext
     line: int
     """The row number that a spreadsheet shows."""
     cells: Mapping[str, Cell]

@@ -6,7 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from uabench_hf.errors import UABenchError, unknown_name
-from uabench_hf.sheets.cells import Cell, Row, Source, decimal_marks, is_failed_formula, name_key
+from uabench_hf.sheets.cells import (
+    Cell,
+    Row,
+    RowContext,
+    decimal_marks,
+    is_failed_formula,
+    name_key,
+)
 from uabench_hf.sheets.grids import Grid, Line, grids_of
 from uabench_hf.sheets.headers import Column, Header, MissingColumn, find_header
 
@@ -140,7 +147,7 @@ class SheetFile:
         marks = decimal_marks(cell for _, cells in body for cell in cells.values())
         # Spreadsheets separate with semicolons exactly where the comma is decimal.
         usual_mark = None if marks else "," if header.grid.separator == ";" else "."
-        source = Source(path, headers, marks.pop() if len(marks) == 1 else None, usual_mark)
+        source = RowContext(path, headers, marks.pop() if len(marks) == 1 else None, usual_mark)
         others = [name for at, name in header.names.items() if at not in position.values()]
         rivals = {
             key: found for key in headers if (found := list(filter(columns[key].match, others)))

@@ -43,7 +43,7 @@ class Schedule:
         return self.learning_rate * min(1.0, rising, falling)
 
 
-class Progress(BaseModel):
+class FinetuneProgress(BaseModel):
     step: int = 0
     cpu_seconds: float = 0.0
     """Of the main process."""
@@ -64,14 +64,14 @@ def _read_ahead(examples: DialogueStream, groups: Sequence[range]) -> Iterator[l
     return read_ahead(lambda numbers: [examples[number] for number in numbers], groups)
 
 
-def _restore(checkpoint: CheckpointFile, weights: Mapping[str, Any]) -> Progress:
+def _restore(checkpoint: CheckpointFile, weights: Mapping[str, Any]) -> FinetuneProgress:
     def load_weights(stored: Mapping[str, Any]) -> None:
         if stored.keys() != weights.keys():
             raise RuntimeError("it holds other weights than this model trains")
         for name, weight in weights.items():
             weight.detach().copy_(stored[name])
 
-    done = checkpoint.restore(Progress, load_weights)
+    done = checkpoint.restore(FinetuneProgress, load_weights)
     note(f"Resuming after step {done.step:,}.")
     return done
 
@@ -83,13 +83,13 @@ def train(
     micro_batch_size: int,
     accelerator: Any,
     state_path: Path,
-) -> Progress:
+) -> FinetuneProgress:
     """Train the weights that require gradients. The result is the last step's."""
     weights = [weight for weight in loss_of.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(weights, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
     checkpoint = CheckpointFile(state_path, optimizer)
     named_weights = {f"{at}/weight": weight for at, weight in enumerate(weights)}
-    done = _restore(checkpoint, named_weights) if state_path.exists() else Progress()
+    done = _restore(checkpoint, named_weights) if state_path.exists() else FinetuneProgress()
     rank, count = accelerator.process_index, accelerator.num_processes
     # A lone process needs no wrapper, and its model may be spread over several GPUs.
     shared = accelerator.prepare(loss_of) if count > 1 else loss_of

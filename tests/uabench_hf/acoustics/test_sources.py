@@ -9,7 +9,7 @@ from scipy import signal
 from uabench_hf.acoustics.active_sources import Chirp, Fsk, Ofdm, Psk, Tone, root_raised_cosine
 from uabench_hf.acoustics.ambient import ambient_spectrum
 from uabench_hf.acoustics.draws import Draws
-from uabench_hf.acoustics.ship_source import Line, Modulation, ShipSource
+from uabench_hf.acoustics.ship_source import Modulation, ShipSource, TonalLine
 
 RATE = 16000
 
@@ -96,7 +96,7 @@ SHIP = ShipSource(
     corner_hz=300,
     slope_db_per_octave=6,
     modulations=(Modulation(7.0, 0.2, 1.0), Modulation(28.0, 0.15, 2.0)),
-    lines=(Line(120.0, 6, 0.0), Line(640.0, 10, 1.0)),
+    lines=(TonalLine(120.0, 6, 0.0), TonalLine(640.0, 10, 1.0)),
 )
 
 
