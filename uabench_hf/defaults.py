@@ -6,6 +6,8 @@ CORPUS_RECIPE = "replica"
 ENGINE = "eigenray"
 OFFICIAL_NAME = "official"
 
+AIS_MARGIN_M = 2_000
+AIS_OUTAGE_MINUTES = 3  # even a moored ship reports this often
 REBUILD_FOLDER = "vtuad-rebuild"
 RADIUS_KM = 4
 MAX_RADIUS_KM = 10

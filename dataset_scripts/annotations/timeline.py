@@ -120,6 +120,10 @@ class Timeline:
                 )
         return [file.piece(start_s, end_s) for file in files]
 
+    def bounds_s(self) -> tuple[float, float] | None:
+        """Return when the first audio starts and the last ends, in seconds since 1970."""
+        return (self._timed[0].start_s, self._latest_ends_s[-1]) if self._timed else None
+
     def recorded_period(self) -> str:
         times = [f"{time:%Y-%m-%d %H:%M:%S}" for time in self._audio.start_times.values()]
         return f"The files' names run from {min(times)} to {max(times)}."

@@ -13,8 +13,8 @@ with a warning. Only one receiver's logs are read, since another's would hide it
 Rules:
 
 1. Position reports (AIS messages 1, 2, 3, 18 and 19) with a valid checksum and a nine-digit MMSI
-   are kept within 15 km, in memory, at 32 bytes each. A vessel heard only once is dropped. Gaps of
-   up to 20 minutes are filled along a straight line, about every 20 s.
+   are kept within 15 km, in temporary files, at 32 bytes each. A vessel heard only once is
+   dropped. Gaps of up to 20 minutes are filled along a straight line, about every 20 s.
 2. A vessel's type is the one that it sends most often (messages 5, 19 and 24): 30 is fishing; 31,
    32 and 52 tug; 33 dredger; 36 sailing; 37 pleasurecraft; 50 pilotvessel; 51 rescue; 60 to 69
    passengership; 70 to 79 cargo; 80 to 89 tanker; any other, or none, other.

@@ -13,7 +13,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from uabench_hf.errors import UABenchError, invalid_fields
+from uabench_hf.dataset_scripts.ais.places import Deployment
+from uabench_hf.errors import invalid_fields
 from uabench_hf.sheets import read_text
 
 HYDROPHONE = "ICLISTENAF2523"
@@ -39,16 +40,6 @@ class ArchiveName:
     suffix: str
 
 
-@dataclass(frozen=True)
-class Deployment:
-    """Where a hydrophone stood, and when."""
-
-    latitude: float
-    longitude: float
-    begin_s: float = -math.inf
-    end_s: float = math.inf
-
-
 class _DeploymentRecord(BaseModel):
     device: str | None = Field(None, alias="deviceCode")
     begin: datetime
@@ -59,10 +50,6 @@ class _DeploymentRecord(BaseModel):
 
 def seconds_of(moment: datetime) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-
-
-def utc(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
 
 
 def parse_name(name: str) -> ArchiveName | None:
@@ -105,15 +92,3 @@ def read_deployment_records(path: Path) -> Sequence[Any]:
         return TypeAdapter(list[dict[str, Any]]).validate_json(read_text(path))
     except ValidationError as error:
         raise invalid_fields(str(path), error) from None
-
-
-def parse_position(text: str) -> Deployment:
-    try:
-        latitude, longitude = map(float, text.split(","))
-    except ValueError:
-        latitude = longitude = math.nan
-    if not (abs(latitude) <= 90 and abs(longitude) <= 180):
-        raise UABenchError(
-            f"--position takes LAT,LON in degrees, as in 49.08,-123.34, not {text!r}."
-        )
-    return Deployment(latitude, longitude)

@@ -11,8 +11,8 @@ import soundfile
 
 from uabench_hf.acoustics.recordings import MAX_PLAIN_WAV_BYTES, AudioFile, probe
 from uabench_hf.console import warn
+from uabench_hf.dataset_scripts.ais.scenarios import Rules, Scenario
 from uabench_hf.dataset_scripts.onc.archive import ArchiveName
-from uabench_hf.dataset_scripts.onc.scenarios import Rules, Scenario
 from uabench_hf.errors import UABenchError
 
 # File times jitter by milliseconds. Any longer gap is missing audio, and ends a clip.

@@ -13,19 +13,19 @@ from typing import Any
 
 from uabench_hf.acoustics.recordings import probe
 from uabench_hf.console import note, progress
+from uabench_hf.dataset_scripts.ais.places import Deployment
+from uabench_hf.dataset_scripts.ais.scenarios import Scenario
+from uabench_hf.dataset_scripts.ais.stretches import utc
 from uabench_hf.dataset_scripts.onc.archive import (
     DAY_S,
     DEPLOYMENTS_FILE,
     ArchiveName,
-    Deployment,
     audio_names,
     deployments_in,
     parse_name,
     read_deployment_records,
-    utc,
 )
 from uabench_hf.dataset_scripts.onc.clips import JOIN_TOLERANCE_S, files_during
-from uabench_hf.dataset_scripts.onc.scenarios import Scenario
 from uabench_hf.errors import UABenchError
 from uabench_hf.files import check_free_space, scratch_folder, write_json
 

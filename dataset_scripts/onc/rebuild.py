@@ -7,8 +7,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from uabench_hf import defaults
 from uabench_hf.console import note, progress, warn
-from uabench_hf.dataset_scripts.onc import ais
+from uabench_hf.dataset_scripts.ais.nmea import EXAMPLE_LINE
+from uabench_hf.dataset_scripts.ais.places import Deployment
+from uabench_hf.dataset_scripts.ais.scenarios import Rules, Scenario, find_scenarios, occupancy_at
+from uabench_hf.dataset_scripts.ais.stretches import utc
+from uabench_hf.dataset_scripts.ais.traffic import gathered
 from uabench_hf.dataset_scripts.onc.archive import (
     AIS_RECEIVER,
     DAY_S,
@@ -16,21 +21,14 @@ from uabench_hf.dataset_scripts.onc.archive import (
     HYDROPHONE,
     VTUAD_HYDROPHONES,
     VTUAD_POSITION,
-    Deployment,
     audio_names,
     deployments_in,
     parse_name,
     read_deployment_records,
-    utc,
 )
 from uabench_hf.dataset_scripts.onc.clips import Clip, plan_clips, write_clip
 from uabench_hf.dataset_scripts.onc.download import Downloader
-from uabench_hf.dataset_scripts.onc.scenarios import (
-    EXCLUSION_MARGIN_M,
-    Rules,
-    Scenario,
-    find_scenarios,
-)
+from uabench_hf.dataset_scripts.onc.logs import read_log
 from uabench_hf.dataset_scripts.ships.library import files_under
 from uabench_hf.errors import UABenchError, require_extra
 from uabench_hf.files import check_free_space, exclusive, scratch_folder, write_atomically
@@ -142,20 +140,24 @@ def _scenarios(
 ) -> list[Scenario]:
     logs = _logs(archive, options)
     small = sum(path.stat().st_size for path in logs) < _PARALLEL_LOG_BYTES
-    days = map_jobs(
-        partial(ais.read_log, sites=sites), logs, options.workers or (1 if small else None)
-    )
-    traffic = ais.joined(list(progress(days, "Decoding AIS", len(logs), "log")))
-    lines, bad_lines = traffic.line_counts.tolist()
-    if bad_lines == lines:
-        raise UABenchError(
-            "No line of the AIS logs is a time and a valid sentence, such as "
-            "20170701T000000.199Z !AIVDM,1,1,,B,..."
+    days = map_jobs(partial(read_log, sites=sites), logs, options.workers or (1 if small else None))
+    rules = options.rules
+    with gathered(progress(days, "Decoding AIS", len(logs), "log"), sites) as traffic:
+        if traffic.bad_lines == traffic.lines:
+            raise UABenchError(
+                f"No line of the AIS logs is a time and a valid sentence, such as {EXAMPLE_LINE}"
+            )
+        note(
+            f"Read {traffic.lines:,} AIS lines; {traffic.bad_lines:,} were damaged or of another "
+            "kind."
         )
-    note(f"Read {lines:,} AIS lines; {bad_lines:,} were damaged or of another kind.")
-    if not len(traffic.fixes):
-        warn("No vessel ever came within 15 km. Check the hydrophone's position.")
-    scenarios = [found for site in sites for found in find_scenarios(traffic, site, options.rules)]
+        if not traffic.near_fixes:
+            warn("No vessel ever came within 15 km. Check the hydrophone's position.")
+        scenarios = [
+            found
+            for site in sites
+            for found in find_scenarios(occupancy_at(site, traffic, rules), rules)
+        ]
     if not scenarios:
         raise UABenchError("The AIS logs hold no long enough run with one vessel near, or none.")
     return sorted(scenarios, key=lambda scenario: scenario.begin_s)
@@ -211,7 +213,7 @@ def _write(folder: Path, clips: Mapping[str, Clip], metadata: str) -> None:
 def _store(out: Path, clips: Sequence[Clip], hydrophone: str, overwrite: bool) -> None:
     plans = []
     for radius_m in sorted({clip.scenario.inclusion_m for clip in clips}):
-        folder = out / f"inclusion_{radius_m}_exclusion_{radius_m + EXCLUSION_MARGIN_M}"
+        folder = out / f"inclusion_{radius_m}_exclusion_{radius_m + defaults.AIS_MARGIN_M}"
         named = _named([clip for clip in clips if clip.scenario.inclusion_m == radius_m])
         plans.append((folder, named, _metadata(named, hydrophone)))
     with exclusive(out / ".lock", str(out)):

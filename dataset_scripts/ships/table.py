@@ -47,6 +47,8 @@ class Labels:
     """Of the start times in the audio files' names."""
     label_time_zone: str | None = None
     file_time_zone: str | None = None
+    labeller: Callable[[AudioFolder], Listing] | None = None
+    """Labels the audio in place of label files, as an AIS log does."""
 
 
 def _label_files_in(folder: Path) -> list[Path]:
@@ -67,6 +69,8 @@ def _list_labelled(root: Path, files: Mapping[str, Path], labels: Labels) -> Lis
         for text in (labels.file_time_zone, labels.label_time_zone)
     )
     audio = AudioFolder(root, files, labels.time_format, file_zone)
+    if labels.labeller:
+        return labels.labeller(audio)
     headers = {role: header for role, header in labels.columns.items() if header}
     reading = read_labels(
         named=[path for path in labels.paths if not path.is_dir()],
@@ -142,7 +146,7 @@ def list_recordings(root: Path, labels: Labels, config_name: str) -> Listing:
         raise UABenchError(
             f"--time-format {labels.time_format!r} fits no file's name, such as {min(files)!r}."
         )
-    if labels.paths:
+    if labels.paths or labels.labeller:
         listing = _list_labelled(root, files, labels)
     else:
         listing = _list_folders(files, labels.time_format)
@@ -175,16 +179,20 @@ TABLE = Library(
 
 
 def import_table(
-    root: Path, labels: Labels, folder: LocalFolder, options: ImportOptions
+    root: Path,
+    labels: Labels,
+    folder: LocalFolder,
+    options: ImportOptions,
+    library: Library = TABLE,
 ) -> StoredConfig:
     if not labels.paths and (labels.worksheet or any(labels.columns.values())):
         raise UABenchError("Columns and worksheets belong to a sheet: name it with --labels.")
-    if not labels.paths and (labels.label_time_zone or labels.file_time_zone):
+    if not (labels.paths or labels.labeller) and (labels.label_time_zone or labels.file_time_zone):
         raise UABenchError("Time zones place labels in clock time: name those with --labels.")
     if labels.time_format is not None:
         check_time_format(labels.time_format)
     library = replace(
-        TABLE, find=partial(list_recordings, labels=labels, config_name=options.name or "")
+        library, find=partial(list_recordings, labels=labels, config_name=options.name or "")
     )
     config = import_library(library, root, folder, options)
     if labels.mapping is None:

@@ -61,6 +61,25 @@ def _pieces(
     return [piece for piece in pieces if not _is_short(piece.start_s, piece.end_s)]
 
 
+def placed_annotations(
+    annotations: Sequence[Annotation], audio: AudioFolder
+) -> tuple[list[tuple[int, list[Piece]]], list[str]]:
+    """Return what was recorded of each annotation that is usable, by number, and the problems."""
+    names = audio.find_all(
+        file for item in annotations for file in (item.file, item.end_file) if file
+    )
+    timeline = Timeline(audio)
+    placed, problems = [], []
+    for number, item in enumerate(annotations):
+        try:
+            placed.append((number, _pieces(item, names, timeline)))
+        except UnknownClock:
+            raise
+        except UABenchError as error:
+            problems.append(f"{item.where}: {error}")
+    return placed, [*problems, *timeline.unusable]
+
+
 def _stored_spans(name: str, rows: Sequence[tuple[int, LabelledSpan]], listing: Listing) -> float:
     """Add a file's recordings, each with the rows that it serves. Return the seconds contested."""
     spans, problems, contested_s = disjoint([span for _, span in rows], name)
@@ -105,20 +124,12 @@ def list_annotations(reading: Reading, audio: AudioFolder) -> Listing:
     listing.caveats += dict.fromkeys(reading.caveats)
     brief = [item.where for item in reading.annotations if _is_brief(item.time)]
     annotations = [item for item in reading.annotations if not _is_brief(item.time)]
-    names = audio.find_all(
-        file for item in annotations for file in (item.file, item.end_file) if file
-    )
-    timeline = Timeline(audio)
+    placed, problems = placed_annotations(annotations, audio)
+    listing.problems += problems
     rows_in: dict[str, list[tuple[int, LabelledSpan]]] = defaultdict(list)
     unrecorded, crossing = [], 0
-    for number, item in enumerate(annotations):
-        try:
-            pieces = _pieces(item, names, timeline)
-        except UnknownClock:
-            raise
-        except UABenchError as error:
-            listing.problems.append(f"{item.where}: {error}")
-            continue
+    for number, pieces in placed:
+        item = annotations[number]
         unrecorded += [] if pieces else [item.where]
         crossing += len({piece.name for piece in pieces}) > 1
         for piece in pieces:
@@ -133,7 +144,6 @@ def list_annotations(reading: Reading, audio: AudioFolder) -> Listing:
                 where=item.where,
             )
             rows_in[piece.name].append((number, LabelledSpan(piece.start_s, piece.end_s, facts)))
-    listing.problems += timeline.unusable
     listing.label_rows = reading.bad_rows + len(annotations) - len(unrecorded)
 
     contested_s = 0.0
@@ -160,7 +170,8 @@ def list_annotations(reading: Reading, audio: AudioFolder) -> Listing:
     if not listing.recordings and not listing.problems:
         by_clock = any(isinstance(item.time, ClockSpan) for item in annotations)
         raise UABenchError(
-            f"No label falls within any file. {timeline.recorded_period()} Check the time zones."
+            f"No label falls within any file. {Timeline(audio).recorded_period()} Check the time "
+            "zones."
             if by_clock
             else f"Every span is under the limit of {MIN_SPAN_S} s."
         )

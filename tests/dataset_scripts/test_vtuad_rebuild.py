@@ -12,9 +12,9 @@ import soundfile
 
 from tests.support import onc_archive as day
 from tests.support.ship_trees import by_file, read_rows, stored
+from uabench_hf.dataset_scripts.ais.nmea import LogReader
+from uabench_hf.dataset_scripts.ais.places import Deployment, distances_m
 from uabench_hf.dataset_scripts.onc import download
-from uabench_hf.dataset_scripts.onc.ais import LogReader, distances_m
-from uabench_hf.dataset_scripts.onc.archive import Deployment
 
 TOKEN = "0a1b2c3d-stand-in-token"
 SCENARIO = "inclusion_4000_exclusion_6000"

@@ -169,6 +169,12 @@ def import_dataset(
     file_time_zone: str | None = None,
     channel: int | None = None,
     mapping: PathLike | None = None,
+    log: PathLike | Iterable[PathLike] | None = None,
+    position: str | tuple[float, float] | None = None,
+    radius_m: float | None = None,
+    margin_m: float | None = None,
+    outage_minutes: int | None = None,
+    ignore_moored: bool = False,
     audio_root: PathLike | None = None,
     overwrite: bool = False,
     workers: int | None = None,
@@ -178,14 +184,15 @@ def import_dataset(
 
     The result has the config's `name`, `digest`, `classes`, `statistics` and `caveats`. Where
     "official" writes two configs, it is the evaluation one. The arguments from `group_by` to
-    `sample_rate` are for ship recordings, and those from `labels` to `mapping` for "table" alone.
+    `sample_rate` are for ship recordings, those from `labels` to `mapping` for your own, and those
+    from `log` to `ignore_moored` for "ais" alone.
 
     Args:
         dataset: official (the UA-Bench authors' clips), oceanship, qiandaoear22, vtuad, shipsear,
-            deepship, or table (your own recordings).
+            deepship, or your own recordings: table (with labels) or ais (with an AIS log).
         path: the unpacked download, or your folder of audio. For official it may be the archive,
             which is downloaded if no path is given.
-        name: the config's name, which table needs. official gives NAME-eval and NAME-full.
+        name: the config's name, which table and ais need. official gives NAME-eval and NAME-full.
         group_by: what stays in one split: a recording (the default), a vessel, a day or a site.
         seed: the seed of the split. By default 42.
         split_file: a saved split to apply. For official, a split.json whose digest must result.
@@ -211,6 +218,12 @@ def import_dataset(
         file_time_zone: the same for the times in the files' names.
         channel: the channel to use, from 1. By default their mean.
         mapping: a sheet that gives each label's shared label.
+        log: AIS tables or NMEA logs, which may be compressed: a file, a folder, or several.
+        position: the hydrophone's latitude and longitude in degrees, as in 49.08,-123.34.
+        radius_m: a vessel gives its label while it is within this many metres.
+        margin_m: no other vessel may be within this many metres beyond the radius. By default 2000.
+        outage_minutes: a log without a report for this long has a gap. By default 3.
+        ignore_moored: leave out a vessel while it moves under 100 m in five minutes.
         audio_root: for official, the folder that the manifests' audio paths start from.
         overwrite: replace a config of the same name with other content.
         workers: how many processes to use. By default, all cores.
@@ -220,7 +233,7 @@ def import_dataset(
         uabench_hf.import_dataset("shipsear", "downloads/shipsEar", data="uabench")
         uabench_hf.import_dataset("table", "recordings", labels="labels.xlsx", name="harbour")
     """
-    if dataset not in (known := ["official", *LOADERS, "table"]):
+    if dataset not in (known := ["official", *LOADERS, "table", "ais"]):
         raise unknown_name("dataset", str(dataset), known)
     columns = {
         "file": file_column,
@@ -238,7 +251,15 @@ def import_dataset(
         "label_time_zone": label_time_zone,
         "file_time_zone": file_time_zone,
     }
-    if dataset != "table":
+    if dataset == "ais":
+        unread = ("file", "end", "duration", "site", "recording")
+        _refuse_given(dataset, {f"{role}_column": columns[role] for role in unread})
+        _refuse_given(dataset, {"labels": labels})
+    else:
+        _refuse_given(dataset, {"log": log, "position": position, "radius_m": radius_m})
+        _refuse_given(dataset, {"margin_m": margin_m, "outage_minutes": outage_minutes})
+        _refuse_given(dataset, {"ignore_moored": ignore_moored})
+    if dataset not in ("table", "ais"):
         _refuse_given(dataset, {f"{role}_column": header for role, header in columns.items()})
         _refuse_given(
             dataset,
@@ -281,7 +302,7 @@ def import_dataset(
         overwrite=overwrite,
         workers=workers,
     )
-    if dataset != "table":
+    if dataset in LOADERS:
         return import_library(LOADERS[dataset], as_path(path), folder, options).info
 
     from uabench_hf.dataset_scripts.ships.table import Labels, import_table
@@ -292,6 +313,15 @@ def import_dataset(
     if labels is not None and not label_paths:
         raise UABenchError("--labels names no file.")
     given = Labels(label_paths, sheet, columns, _optional_path(mapping), **clocks)
+    if dataset == "ais":
+        from uabench_hf.dataset_scripts.ais.importing import ais_rules, import_ais
+
+        if log is None or position is None or radius_m is None:
+            raise UABenchError("Importing ais needs --log, --position and --radius-m.")
+        rules = ais_rules(radius_m, margin_m, outage_minutes, ignore_moored)
+        return import_ais(
+            as_path(path), as_paths(log), position, rules, given, folder, options
+        ).info
     return import_table(as_path(path), given, folder, options).info
 
 

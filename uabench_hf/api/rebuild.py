@@ -66,9 +66,10 @@ def rebuild_vtuad(
         ships.rebuild_vtuad("onc", download=True, start="2016-05-09", end="2016-05-10")
         uabench_hf.import_dataset("vtuad", "vtuad-rebuild", name="vtuad-own")
     """
-    from uabench_hf.dataset_scripts.onc.archive import AIS_RECEIVER, parse_position, seconds_of
+    from uabench_hf.dataset_scripts.ais.places import parse_position
+    from uabench_hf.dataset_scripts.ais.scenarios import Rules
+    from uabench_hf.dataset_scripts.onc.archive import AIS_RECEIVER, seconds_of
     from uabench_hf.dataset_scripts.onc.rebuild import RebuildOptions, rebuild
-    from uabench_hf.dataset_scripts.onc.scenarios import Rules
 
     if radii_km is None:
         radii_km = defaults.RADIUS_KM
@@ -79,8 +80,6 @@ def rebuild_vtuad(
         )
     if min(min_vessel_minutes, min_background_minutes) < 1:
         raise UABenchError("--min-vessel-minutes and --min-background-minutes must be 1 or more.")
-    if position is not None and not isinstance(position, str):
-        position = ",".join(map(str, position))
     radii_m = tuple(1000 * int(radius) for radius in radii)
     options = RebuildOptions(
         rules=Rules(radii_m, min_vessel_minutes, min_background_minutes),
