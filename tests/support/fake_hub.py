@@ -23,6 +23,12 @@ from tests.support.hub_rules import problem_with
 
 TOKENS = {"ann": "hf_annsOwnTokenForTests000", "bob": "hf_bobsOwnTokenForTests000"}
 _LFS_FROM_BYTES = 10_000_000
+_NEW_STATIC_SPACE = {
+    "README.md": b"---\ntitle: Board\nemoji: x\nsdk: static\npinned: false\n---\n\nCheck out the "
+    b"configuration reference at https://huggingface.co/docs/hub/spaces-config-reference\n",
+    "index.html": b"<title>My static Space</title><h1>Welcome to your static Space!</h1>",
+    "style.css": b"body { padding: 2rem; }",
+}
 
 _NAME = r"(?P<name>[^/]+/[^/]+)"
 _API = rf"/api/(?P<kind>model|dataset|space)s/{_NAME}"
@@ -80,6 +86,8 @@ class Repo:
     refs: dict = field(default_factory=dict)
     pull_requests: dict = field(default_factory=dict)
     """The open ones: number to title and changed files."""
+    protected: bool = False
+    """A Space whose files are private, and whose page is public."""
 
     def __post_init__(self):
         self.write({})
@@ -122,6 +130,8 @@ class _Handler(BaseHTTPRequestHandler):
                     return
                 parts = {key: text and unquote(text) for key, text in match.groupdict().items()}
                 try:
+                    if isinstance(fault, tuple):
+                        raise _Refusal(fault[0], message=fault[1])
                     if fault:
                         raise _Refusal(fault)
                     answer = getattr(self, route)(**parts)
@@ -164,6 +174,8 @@ class _Handler(BaseHTTPRequestHandler):
         if (kind, name) in self.server.repos:
             raise _Refusal(409, url=self._url(kind, name))
         self.server.repos[kind, name] = Repo(private=request.get("visibility") == "private")
+        if kind == "space":
+            self.server.repos[kind, name].write(_NEW_STATIC_SPACE)
         return {"url": self._url(kind, name)}
 
     def validate(self):
@@ -253,7 +265,11 @@ class _Handler(BaseHTTPRequestHandler):
     def info(self, kind, name, revision):
         repo, sha = self._repo(kind, name, revision)
         siblings = [{"rfilename": path} for path in repo.files(sha)]
-        return {"id": name, "sha": sha, "private": repo.private, "siblings": siblings}
+        info = {"id": name, "sha": sha, "private": repo.private, "siblings": siblings}
+        if kind == "space" and "expand=visibility" in self.path:
+            plain = "private" if repo.private else "public"
+            info["visibility"] = "protected" if repo.protected else plain
+        return info
 
     def tree(self, kind, name, revision, folder):
         repo, sha = self._repo(kind, name, revision)
@@ -311,7 +327,8 @@ class FakeHub(ThreadingHTTPServer):
     def failing(self, route, fault, after=0):
         """Once so many requests have passed, answer a route with a status, or "drop" the line.
 
-        A fault that is a function is called instead, and the request goes on.
+        A status may be paired with a message. A fault that is a function is called instead, and
+        the request goes on.
         """
         self._faults[route] = self.requests[route] + after, fault
         try:

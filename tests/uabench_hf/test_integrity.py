@@ -187,7 +187,7 @@ def test_the_printed_call_and_the_cards_code_work_in_any_folder(name, cli, tmp_p
 
 def test_a_labels_escape_character_is_spelled_out_in_the_card(tiny_data):
     info = open_config(LocalFolder(tiny_data), "tiny-eval").info
-    card = render_card([info.model_copy(update={"classes": ["\x1b[2Jtug"]})], "uabench")
+    card = render_card([info.model_copy(update={"classes": ["\x1b[2Jtug"]})], "uabench").text
     assert "\x1b" not in card and r"\\x1b\[2Jtug" in card
 
 

@@ -9,7 +9,8 @@ from uabench_hf.console import note
 from uabench_hf.errors import UABenchError, with_keyword_errors
 from uabench_hf.hub import dataset_push, leaderboard_files, metric_push, results_push
 from uabench_hf.hub.cards import push_with_card
-from uabench_hf.hub.leaderboard import only_repository, rank, sources_in
+from uabench_hf.hub.leaderboard import only_repository, private_content, rank, sources_in
+from uabench_hf.hub.private_sources import private_in_runs
 from uabench_hf.hub.repository import Outcome, Publisher, Repository
 from uabench_hf.hub.rescoring import Truth
 from uabench_hf.report.formats.markdown import render_markdown
@@ -67,6 +68,7 @@ def push_dataset(
     i_have_the_right_to_share_audio: bool = False,
     overwrite: bool = False,
     private: bool = False,
+    public: bool = False,
     dry_run: bool = False,
 ) -> Outcome:
     """Publish configs with a card. Of restricted audio, only the split manifest is uploaded.
@@ -77,15 +79,16 @@ def push_dataset(
         data: the dataset folder.
         tag: the tag for this revision. By default it is made from the content.
         i_have_the_right_to_share_audio: upload the audio of `configs`, even if it is restricted.
-        overwrite: replace a different config of the same name, or a card of someone else's.
+        overwrite: replace a different config of the same name, or a card that you wrote or edited.
         private: make a new repository private.
+        public: allow everyone to see what comes from your own recordings or a private repository.
         dry_run: list what would be uploaded, and send nothing.
 
     Example:
         uabench_hf.push_dataset("me/uabench", configs=["replica-eval"], dry_run=True).uploads
     """
     return dataset_push.push_dataset(
-        Publisher(dry_run, private),
+        Publisher(dry_run, private, public),
         repo,
         local_folder(data),
         [configs] if isinstance(configs, str) else list(configs),
@@ -109,7 +112,7 @@ def push_metric(
     Args:
         repo: the Space, OWNER/NAME.
         metric: "dialogue" or "transfer", to push only that one, as `repo`.
-        overwrite: replace a card that uabench did not write.
+        overwrite: replace a card or file that uabench did not write, or that has been edited.
         private: make a new Space private.
         dry_run: list what would be uploaded, and send nothing.
 
@@ -129,6 +132,7 @@ def push_results(
     model_repo: str | None = None,
     dataset_repo: str | None = None,
     private: bool = False,
+    public: bool = False,
     dry_run: bool = False,
 ) -> list[Outcome]:
     """Add runs to a leaderboard dataset. Return what was done to each repository.
@@ -141,6 +145,7 @@ def push_results(
         model_repo: also propose .eval_results entries to this model.
         dataset_repo: the dataset that those entries name. By default it is `to`.
         private: make a new leaderboard private.
+        public: allow everyone to see what comes from your own recordings or a private repository.
         dry_run: list what would be uploaded, and send nothing.
 
     Example:
@@ -148,9 +153,11 @@ def push_results(
     """
     if not (paths := as_run_paths(runs)):
         raise UABenchError("Name at least one run to push.")
+    publisher, folders = Publisher(dry_run, private, public), list(map(RunFolder, paths))
+    submissions = [submission_of(folder, name) for folder in folders]
     pushes = results_push.push_results(
-        Publisher(dry_run, private),
-        [submission_of(RunFolder(path), name) for path in paths],
+        publisher.holding(private_in_runs(folder.info for folder in folders)),
+        submissions,
         to,
         as_pr=pr,
         model_repo=model_repo,
@@ -169,6 +176,7 @@ def leaderboard(
     space: str | None = None,
     overwrite: bool = False,
     private: bool = False,
+    public: bool = False,
     dry_run: bool = False,
 ) -> Ranking:
     """Score every entry again from its predictions, and rank the valid ones.
@@ -180,8 +188,9 @@ def leaderboard(
         out: a folder for the card, the table and the page.
         push: write the card and the table back to the leaderboard dataset.
         space: publish the page as this Space.
-        overwrite: replace a card that uabench did not write.
+        overwrite: replace a card or file that uabench did not write, or that has been edited.
         private: make a new Space private.
+        public: allow everyone to see what comes from your own recordings or a private repository.
         dry_run: list what would be uploaded, and send nothing.
 
     Example:
@@ -189,12 +198,13 @@ def leaderboard(
     """
     if not (named := _places(places)):
         raise UABenchError("Name at least one leaderboard dataset, run or submission file.")
-    targets = [(only_repository(named), leaderboard_files.dataset_files)] if push else []
+    targets = [(only_repository(named), leaderboard_files.dataset_content)] if push else []
     if space:
-        targets.append((Repository(space, "space"), leaderboard_files.space_files))
+        targets.append((Repository(space, "space"), leaderboard_files.space_content))
     sources = sources_in(named, submission_of)
     folders = [open_folder(place) for place in _places(data or ())] or [open_folder()]
-    ranked = rank(sources, Truth(folders))
+    publisher, truth = Publisher(dry_run, private, public), Truth(folders)
+    ranked = rank(sources, truth)
     ranking = Ranking(
         entries=leaderboard_files.table_rows(ranked),
         set_aside=[{"submission": label, "reason": reason} for label, reason in ranked.set_aside],
@@ -206,9 +216,10 @@ def leaderboard(
         folder = as_path(out)
         leaderboard_files.write_leaderboard(ranked, folder, overwrite)
         note(f"Wrote the card and the table to {folder}, and the page to {folder / 'space'}.")
-    publisher = Publisher(dry_run, private)
-    for repository, files_of in targets:
-        outcome = push_with_card(publisher, repository, files_of(ranked), "leaderboard", overwrite)
+    if targets:
+        publisher = publisher.holding(private_content(sources, truth))
+    for repository, content_of in targets:
+        outcome = push_with_card(publisher, repository, *content_of(ranked), overwrite)
         note(outcome.text())
         ranking.pushes.append(outcome)
     return ranking

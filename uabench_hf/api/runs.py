@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 from uabench_hf.api.showing import show_record
 from uabench_hf.console import note, warn
 from uabench_hf.errors import UABenchError, with_keyword_errors
-from uabench_hf.report.formats.export import export
+from uabench_hf.report.formats.export import render
 from uabench_hf.run_kinds import kind_of, report_of
 from uabench_hf.store.dataset_folder import Location
+from uabench_hf.store.outputs import write_output_beside
 from uabench_hf.store.processes import Processes
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.run_search import runs_in
@@ -118,4 +119,4 @@ def finish_run(folder: RunFolder) -> Run:
 
 
 def write_run_report(folder: RunFolder) -> Path:
-    return export(report_of([folder]), folder.path / "report.html", "html")[0]
+    return write_output_beside(folder.path / "report.html", render(report_of([folder]), "html"))

@@ -7,8 +7,8 @@ from pathlib import Path
 from uabench_hf.acoustics.audio import encode_flac, encode_wav
 from uabench_hf.console import warn
 from uabench_hf.errors import UABenchError
-from uabench_hf.files import write_atomically
 from uabench_hf.store.dataset_folder import Location, open_folder
+from uabench_hf.store.outputs import write_output
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
 from uabench_hf.tasks.dialogue.showing import ShownRecord, find_record
@@ -36,7 +36,5 @@ def show_record(
     if out is None:
         name = record_id if condition == ORIGINAL else f"{record_id}-{condition}"
         out = Path(re.sub(r"[^\w-]+", "-", name, flags=re.ASCII)[:_LONGEST_STEM] + ".flac")
-        if out.exists() and out.read_bytes() != content:
-            raise UABenchError(f"{out} exists, and is not this clip. Choose a file with --out.")
-    write_atomically(out, content)
+    write_output(out, content)
     return replace(shown, clip=out)

@@ -19,9 +19,9 @@ from pydantic import BaseModel
 from uabench_hf.console import note
 from uabench_hf.errors import UABenchError
 from uabench_hf.files import file_sha256, json_sha256
-from uabench_hf.hub.cards import card_mark, check_card
+from uabench_hf.hub.cards import card_files
+from uabench_hf.hub.private_sources import private_in_configs
 from uabench_hf.hub.repository import (
-    CARD_FILE,
     Change,
     LargeFile,
     Outcome,
@@ -30,6 +30,7 @@ from uabench_hf.hub.repository import (
     Snapshot,
 )
 from uabench_hf.store.card import markdown_text, render_card
+from uabench_hf.store.card_edits import Card
 from uabench_hf.store.config_info import (
     FORMAT_VERSION,
     INDEX_FILE,
@@ -135,7 +136,7 @@ def _manifest_section(info: ManifestInfo, repository: str) -> list[str]:
     ]
 
 
-def _card(catalogue: Catalogue, repository: str) -> str:
+def _card(catalogue: Catalogue, repository: str) -> Card:
     configs = list(catalogue.whole.values())
     parts = []
     if runnable := [info.name for info in configs if info.kind == "dialogue" and info.has_audio]:
@@ -144,7 +145,7 @@ def _card(catalogue: Catalogue, repository: str) -> str:
     parts += [part for info in configs if info.settings for part in _recipe_section(info)]
     for info in catalogue.manifests.values():
         parts += _manifest_section(info, repository)
-    appendix = "".join(f"\n{part}\n" for part in (*parts, card_mark("dataset")))
+    appendix = "".join(f"\n{part}\n" for part in parts)
     return render_card(configs, repository, appendix)
 
 
@@ -195,7 +196,6 @@ class _DatasetPush:
         return self._merged(snapshot, Catalogue.of(snapshot))
 
     def change(self, snapshot: Snapshot) -> Change:
-        check_card(snapshot, "dataset", self.overwrite)
         before = Catalogue.of(snapshot)
         after = self._merged(snapshot, before)
         files = {
@@ -209,7 +209,7 @@ class _DatasetPush:
         files[INDEX_FILE] = _json_bytes(
             FolderIndex(configs=list(after.whole.values())).model_dump()
         )
-        files[CARD_FILE] = _card(after, snapshot.repository.name).encode()
+        files |= card_files(snapshot, _card(after, snapshot.repository.name), self.overwrite)
         large_files = {
             file.path: LargeFile(self.folder.file(file.path), file.bytes, file.sha256)
             for info in self.whole
@@ -285,6 +285,7 @@ def push_dataset(
     if tag is not None and (tag == "main" or not re.fullmatch(r"\w+([.-]\w+)*", tag, re.ASCII)):
         raise UABenchError(f"{tag!r} cannot be a tag. Use letters, digits, '.', '_' and '-'.")
     push = _DatasetPush(folder, *_choose(folder, configs, may_share_audio), overwrite)
+    publisher = publisher.holding(private_in_configs([*push.whole, *push.split_only]))
     snapshot = publisher.look(repository, may_create=True)
     catalogue = push.catalogue(snapshot)
     if tag and snapshot.commit:

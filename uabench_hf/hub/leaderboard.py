@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from uabench_hf.console import progress
 from uabench_hf.errors import UABenchError, check_limit
 from uabench_hf.hub.privacy import scrubber
+from uabench_hf.hub.private_sources import private_in_configs, private_in_runs
 from uabench_hf.hub.repository import Repository, Snapshot
 from uabench_hf.hub.rescoring import (
     Board,
@@ -42,6 +44,7 @@ class Source:
     label: str
     """Its file in the repository, or its run's folder name: never a local path."""
     read: Callable[[], Submission]
+    origin: Snapshot | RunFolder | None = None
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ def _read_run(run: RunFolder, label: str, submission_of: Submitter) -> Submissio
 
 def _repository_sources(snapshot: Snapshot) -> list[Source]:
     sources = [
-        Source(path, partial(_read_file, file.size, partial(snapshot.fetch, path)))
+        Source(path, partial(_read_file, file.size, partial(snapshot.fetch, path)), snapshot)
         for path, file in sorted(snapshot.files.items())
         if path.startswith(f"{FOLDER}/")
     ]
@@ -127,13 +130,26 @@ def sources_in(places: Sequence[str], submission_of: Submitter) -> list[Source]:
             for run in (run for run in runs if run.resolve() not in seen):
                 seen.add(run.resolve())
                 own = label if run == path else run.relative_to(path).as_posix()
-                sources.append(Source(own, partial(_read_run, RunFolder(run), own, submission_of)))
+                folder = RunFolder(run)
+                sources.append(Source(own, partial(_read_run, folder, own, submission_of), folder))
         else:
             raise UABenchError(
                 f"{place} is not a run folder, a folder of runs, a submission file or OWNER/NAME."
             )
     check_limit("The leaderboard", len(sources), MAX_SUBMISSIONS, "submissions")
     return sources
+
+
+def private_content(sources: Sequence[Source], truth: Truth) -> list[str]:
+    """Say why a ranking is private. Entries that were set aside count, as they are named too."""
+    reasons, runs = private_in_configs(truth.used), []
+    for origin in (source.origin for source in sources):
+        if isinstance(origin, Snapshot) and origin.is_private:
+            reasons.append(f"{origin.repository.name} is private")
+        elif isinstance(origin, RunFolder):
+            with suppress(UABenchError):  # a damaged run.json gives nothing away
+                runs.append(origin.info)
+    return reasons + private_in_runs(runs)
 
 
 def _scorers(submission: Submission) -> Iterator[tuple[str, Callable[[Truth], Entry]]]:

@@ -4,16 +4,14 @@ import hashlib
 import io
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from uabench_hf.files import write_atomically
-from uabench_hf.hub.cards import card_text, check_replaceable
 from uabench_hf.hub.leaderboard import Leaderboard, Ranked
-from uabench_hf.hub.repository import CARD_FILE
 from uabench_hf.hub.rescoring import Board
 from uabench_hf.report.dialogue.summary import GENERATED, LEAF, REFERENCE_TITLES, SCORE_TITLES
 from uabench_hf.report.formats.markdown import render_markdown
@@ -28,6 +26,8 @@ from uabench_hf.report.section import (
     percent,
     with_interval,
 )
+from uabench_hf.store.card_edits import CARD_FILE, Card, ExistingCard
+from uabench_hf.store.outputs import writing_outputs
 
 TABLE_FILE = "leaderboard.parquet"
 _TITLE = "Underwater acoustic recognition leaderboard"
@@ -55,10 +55,10 @@ _SCHEMA = pa.schema(
 )
 
 
-EMPTY_CARD = card_text(
+EMPTY_CARD = Card(
+    "leaderboard",
     {"pretty_name": _TITLE, "tags": _TAGS, "viewer": False},
     f"# {_TITLE}\n\nNot ranked yet: `uabench leaderboard REPO --push` does that.\n",
-    "leaderboard",
 )
 
 
@@ -151,7 +151,7 @@ def table_rows(leaderboard: Leaderboard) -> list[dict[str, Any]]:
     return rows
 
 
-def dataset_files(leaderboard: Leaderboard) -> dict[str, bytes]:
+def dataset_content(leaderboard: Leaderboard) -> tuple[Card, dict[str, bytes]]:
     table = io.BytesIO()
     pq.write_table(pa.Table.from_pylist(table_rows(leaderboard), _SCHEMA), table)
     config = {
@@ -161,22 +161,30 @@ def dataset_files(leaderboard: Leaderboard) -> dict[str, bytes]:
         "data_files": [{"split": "train", "path": TABLE_FILE}],
     }
     metadata = {"pretty_name": _TITLE, "tags": _TAGS, "configs": [config]}
-    card = card_text(metadata, render_markdown(leaderboard_section(leaderboard)), "leaderboard")
-    return {CARD_FILE: card.encode(), TABLE_FILE: table.getvalue()}
+    card = Card("leaderboard", metadata, render_markdown(leaderboard_section(leaderboard)))
+    return card, {TABLE_FILE: table.getvalue()}
 
 
-def space_files(leaderboard: Leaderboard) -> dict[str, bytes]:
+def space_content(leaderboard: Leaderboard) -> tuple[Card, dict[str, bytes]]:
     from uabench_hf.report.formats.html import render_html  # imports matplotlib
 
     metadata = {"title": _TITLE, "sdk": "static", "tags": _TAGS}
-    card = card_text(metadata, f"{_CAUTION}\n", "leaderboard")
     page = render_html([leaderboard_section(leaderboard)])
-    return {CARD_FILE: card.encode(), "index.html": page.encode()}
+    return Card("leaderboard", metadata, f"{_CAUTION}\n"), {"index.html": page.encode()}
 
 
 def write_leaderboard(leaderboard: Leaderboard, out: Path, overwrite: bool) -> None:
-    if (out / CARD_FILE).exists() and not overwrite:
-        check_replaceable((out / CARD_FILE).read_bytes(), "leaderboard", out)
-    space = {f"space/{name}": content for name, content in space_files(leaderboard).items()}
-    for name, content in (dataset_files(leaderboard) | space).items():
-        write_atomically(out / name, content)
+    with writing_outputs(out) as outputs:
+        wanted, mergeable = {}, set()
+        for folder, content_of in (("", dataset_content), ("space/", space_content)):
+            card, files = content_of(leaderboard)
+            existing = ExistingCard.read(out / folder / CARD_FILE)
+            if existing.purpose != card.purpose:
+                existing = ExistingCard()
+            elif not (existing.edited_text or existing.unverified_text):
+                mergeable.add(folder + CARD_FILE)  # what the user has added to it stays
+            wanted[folder + CARD_FILE] = replace(existing, edited_text="").renewed(card, files)
+            wanted |= {folder + name: content for name, content in files.items()}
+        if not overwrite:
+            outputs.check(name for name in wanted if name not in mergeable)
+        outputs.write(wanted, overwrite=True)

@@ -9,8 +9,9 @@ from importlib import import_module
 from pathlib import Path
 
 from uabench_hf.errors import UABenchError, unknown_name
-from uabench_hf.hub.cards import card_text, push_with_card
-from uabench_hf.hub.repository import CARD_FILE, Outcome, Publisher, Repository
+from uabench_hf.hub.cards import push_with_card
+from uabench_hf.hub.repository import Outcome, Publisher, Repository
+from uabench_hf.store.card_edits import Card
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ METRICS = {
 }
 
 
-def _files(metric: _Metric, name: str) -> dict[str, bytes]:
+def _content(metric: _Metric, name: str) -> tuple[Card, dict[str, bytes]]:
     module = import_module(metric.module)
     script = Path(inspect.getfile(module)).with_name(metric.script)
     usage = (
@@ -70,10 +71,9 @@ def _files(metric: _Metric, name: str) -> dict[str, bytes]:
         f'<!doctype html>\n<meta charset="utf-8">\n<title>{metric.title}</title>\n'
         f'<pre style="white-space: pre-wrap; margin: 2rem">{html.escape(body)}</pre>\n'
     )
-    return {
+    return Card("metric", metadata, body), {
         # evaluate looks for a script that is named after the repository.
         f"{name.partition('/')[2]}.py": script.read_bytes(),
-        CARD_FILE: card_text(metadata, body, "metric").encode(),
         "index.html": page.encode(),
     }
 
@@ -91,6 +91,4 @@ def push_metrics(
     spaces = {only: name} if only else {"dialogue": name, "transfer": f"{name}-transfer"}
     for metric, space in spaces.items():
         repository = Repository(space, "space")
-        yield push_with_card(
-            publisher, repository, _files(METRICS[metric], space), "metric", overwrite
-        )
+        yield push_with_card(publisher, repository, *_content(METRICS[metric], space), overwrite)

@@ -2,23 +2,23 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
-from huggingface_hub.hf_api import RepoFile
+from huggingface_hub.hf_api import DatasetInfo, ModelInfo, RepoFile, SpaceInfo
 
 from uabench_hf.console import format_bytes, note, warn
 from uabench_hf.errors import UABenchError, check_limit
 from uabench_hf.files import file_sha256
+from uabench_hf.store.card_edits import CARD_FILE
 from uabench_hf.store.hub_errors import LOG_IN, RETRY, hub_errors
 from uabench_hf.store.versioned import MAX_DOCUMENT_BYTES
 
-CARD_FILE = "README.md"
 _FILES_PER_COMMIT = 50  # the Hub's documentation advises at most about 100
 _TIMEOUT_S = 30
 
@@ -42,22 +42,40 @@ class Repository:
             f"https://huggingface.co/{'' if self.kind == 'model' else f'{self.kind}s/'}{self.name}"
         )
 
-    def snapshot(self, revision: str | None = None, missing_ok: bool = False) -> "Snapshot":
+    def _info(self, revision: str | None = None) -> DatasetInfo | ModelInfo | SpaceInfo:
         api = HfApi()
+        if self.kind == "space":
+            return api.space_info(
+                self.name,
+                revision=revision,
+                timeout=_TIMEOUT_S,
+                expand=["sha", "private", "visibility"],
+            )
+        ask = api.dataset_info if self.kind == "dataset" else api.model_info
+        return ask(self.name, revision=revision, timeout=_TIMEOUT_S)
+
+    def is_private(self) -> bool:
+        with hub_errors(str(self)):
+            return _is_private(self._info())
+
+    def snapshot(self, revision: str | None = None, missing_ok: bool = False) -> "Snapshot":
         with hub_errors(str(self)):
             try:
-                info = api.repo_info(
-                    self.name, repo_type=self.kind, revision=revision, timeout=_TIMEOUT_S
-                )
+                info = self._info(revision)
             except RepositoryNotFoundError:
                 if missing_ok:
                     return Snapshot(self)
                 raise
-            tree = api.list_repo_tree(
+            tree = HfApi().list_repo_tree(
                 self.name, repo_type=self.kind, revision=info.sha, recursive=True
             )
             files = {entry.path: entry for entry in tree if isinstance(entry, RepoFile)}
-        return Snapshot(self, info.sha, files, bool(info.private))
+        return Snapshot(self, info.sha, files, _is_private(info))
+
+
+def _is_private(info: DatasetInfo | ModelInfo | SpaceInfo) -> bool:
+    # A protected Space hides its files, but serves its page to everyone.
+    return bool(info.private) and getattr(info, "visibility", None) != "protected"
 
 
 @dataclass(frozen=True)
@@ -68,6 +86,8 @@ class Snapshot:
     commit: str | None = None
     files: Mapping[str, RepoFile] = field(default_factory=dict)
     is_private: bool = False
+    is_known: bool = True
+    """False if a dry run could not reach the Hub."""
 
     def fetch(self, path: str) -> Path:
         name, kind = self.repository.name, self.repository.kind
@@ -132,9 +152,13 @@ class Outcome:
     commit: str | None = None
     pull_request: str | None = None
     tag: str | None = None
+    private: bool = False
+    """Whether only the owner can see the repository."""
 
     def text(self) -> str:
-        where = f"{self.repository} (a {'new ' * self.created}{self.kind})"
+        visibility = "private" if self.private else "public"
+        what = f"new {self.kind}" if self.created else self.kind
+        where = f"{self.repository} (a {what}, {visibility})"
         if self.uploads or self.deletions:
             verb = "Would upload" if self.dry_run else "Uploaded"
             lines = [f"{verb} {format_bytes(sum(self.uploads.values()))} to {where}:"]
@@ -150,7 +174,54 @@ class Outcome:
 class Publisher:
     dry_run: bool = False
     private: bool = False
-    """Whether a repository that has to be created is private."""
+    """The user wants the repository to be private."""
+    public: bool = False
+    """The user allows private content to be seen by everyone."""
+    private_content: Sequence[str] = ()
+    """Each reason why what is pushed is private."""
+
+    def __post_init__(self) -> None:
+        if self.private and self.public:
+            raise UABenchError("Give either --private or --public.")
+
+    def holding(self, private_content: Iterable[str]) -> "Publisher":
+        reasons = dict.fromkeys([*self.private_content, *private_content])
+        return replace(self, private_content=list(reasons))
+
+    @property
+    def _keeps_private(self) -> bool:
+        return self.private or (bool(self.private_content) and not self.public)
+
+    def check_audience(self, snapshot: Snapshot) -> None:
+        """Refuse a public repository for what has to stay private."""
+        if not self._keeps_private or snapshot.commit is None or snapshot.is_private:
+            return
+        if self.private:
+            raise UABenchError(
+                f"{snapshot.repository} is public, and --private only applies to a new repository. "
+                "Make it private in its settings, or leave out --private."
+            )
+        raise UABenchError(
+            f"{snapshot.repository} is public, and this push is private: "
+            f"{'; '.join(self.private_content)}. Choose a private or new repository, or pass "
+            "--public to let everyone see it."
+        )
+
+    def _audience(self, snapshot: Snapshot, is_private: bool) -> str:
+        owner = snapshot.repository.name.partition("/")[0]
+        who = "everyone. It is public"
+        if is_private:
+            who = f"only {owner}, with its members if it is an organisation. It is private"
+        if not snapshot.is_known:
+            who += " if it is new, which could not be checked"
+        elif snapshot.commit is None and not (is_private or self.public):
+            who += ", unless its organisation makes new repositories private"
+        text = f"Who can see {snapshot.repository}: {who}."
+        if self.private_content and not self.private:
+            text += f" Note that {'; '.join(self.private_content)}."
+        if self.private_content and is_private and snapshot.commit is None and not self.private:
+            text += " --public would let everyone see it."
+        return text
 
     def look(self, repository: Repository, may_create: bool) -> Snapshot:
         if not self.dry_run:
@@ -161,22 +232,20 @@ class Publisher:
             return repository.snapshot(missing_ok=may_create)
         except UABenchError as error:
             warn(f"{error}\nThe list is what an empty repository would get.")
-            return Snapshot(repository)
+            return Snapshot(repository, is_known=False)
 
     def publish(
         self, snapshot: Snapshot, wanted: Callable[[Snapshot], Change], as_pr: bool = False
     ) -> Outcome:
         """Bring a repository to what `wanted` makes of its present state."""
         repository = snapshot.repository
-        if self.private and snapshot.commit and not snapshot.is_private:
-            raise UABenchError(
-                f"{repository} is public, and --private only applies to a new repository. Make it "
-                "private in its settings, or leave out --private."
-            )
+        self.check_audience(snapshot)
         change = wanted(snapshot).lacking_in(snapshot)
         is_new = snapshot.commit is None and not as_pr
         outcome = Outcome(repository.name, repository.kind, self.dry_run, is_new, {}, [])
         outcome.commit = snapshot.commit
+        outcome.private = self._keeps_private if is_new else snapshot.is_private
+        note(self._audience(snapshot, outcome.private))
         if not change.sizes and not change.deletions:
             return outcome
         if as_pr and snapshot.commit and (earlier := _open_pull_request(repository, change.title)):
@@ -190,9 +259,15 @@ class Publisher:
         with _upload_errors(repository):
             if is_new:
                 self._create(repository)
-            _send_large_files(repository, change)
-            if is_new or change.large_files:  # hours may have passed, so look again
+                # The client says nothing if it has appeared meanwhile, perhaps in public.
                 snapshot = repository.snapshot()
+                self.check_audience(snapshot)
+                outcome.private = snapshot.is_private
+            _send_large_files(repository, change)
+            if change.large_files:  # hours may have passed, so look again
+                snapshot = repository.snapshot()
+                self.check_audience(snapshot)
+            if is_new or change.large_files:
                 change = wanted(snapshot).lacking_in(snapshot)
             outcome.commit, outcome.pull_request = _commit(snapshot, change, as_pr)
         return outcome
@@ -201,7 +276,7 @@ class Publisher:
         HfApi().create_repo(
             repository.name,
             repo_type=repository.kind,
-            private=self.private or None,
+            private=False if self.public else self._keeps_private or None,
             space_sdk="static" if repository.kind == "space" else None,
             exist_ok=True,
         )

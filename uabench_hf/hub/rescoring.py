@@ -9,6 +9,7 @@ from typing import Any
 from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.hub.submission import DialogueSubmission
 from uabench_hf.hub.submission_fields import Benchmark
+from uabench_hf.hub.veiled_ids import unveiled
 from uabench_hf.scoring.bootstrap import Estimate
 from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
@@ -71,11 +72,14 @@ class Truth:
                 f"{', '.join(map(str, folders))}. Name a dataset folder or repository with --data."
             )
         self._rows: dict[tuple[str, str], list[Prediction]] = {}
+        self.used: list[ConfigInfo] = []
+        """The configs that entries have been scored against."""
 
     def config(self, benchmark: Benchmark, kind: str) -> StoredConfig:
         """Return a config with the benchmark's digest."""
         for config in self._configs:
             if (config.info.digest, config.info.kind) == (benchmark.digest, kind):
+                self.used.append(config.info)
                 return config
         raise SetAside(
             f"It cannot be checked: --data holds no {benchmark.config} with digest "
@@ -98,6 +102,7 @@ class Truth:
                 f"digest {benchmark.digest[:12]}."
             )
         config = found[0]
+        self.used.append(config.info)
         if (benchmark.digest, split) not in self._rows:
             is_dialogue = kind == "dialogue"
             columns = ["id", "l3", "source_id"] if is_dialogue else ["id", "label", "group"]
@@ -137,11 +142,13 @@ def dialogue_entry(submission: DialogueSubmission, truth: Truth) -> Entry:
     info, records = truth.of(submission.benchmark, "dialogue", protocol.split)
     taxonomy, rows = taxonomy_of(info), []
     with entrys_fault():
-        for condition, replies in submission.predictions.items():
+        ids = [record["id"] for record in records]
+        for condition, submitted in submission.predictions.items():
             if condition not in CONDITIONS:
                 raise unknown_name("condition", condition, CONDITIONS)
+            replies = unveiled(submitted, ids)
             check_ids(replies, records)
-            decoded = (submission.decoded or {}).get(condition, {})
+            decoded = unveiled((submission.decoded or {}).get(condition, {}), ids)
             for record in records:
                 row = record | {"condition": condition, "replies": replies[record["id"]]}
                 if protocol.shuffle_options:

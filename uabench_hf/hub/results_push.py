@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 import yaml
@@ -13,7 +13,7 @@ from uabench_hf.console import note
 from uabench_hf.errors import UABenchError
 from uabench_hf.hub.dataset_push import Catalogue
 from uabench_hf.hub.leaderboard_files import EMPTY_CARD
-from uabench_hf.hub.repository import CARD_FILE, Change, Outcome, Publisher, Repository, Snapshot
+from uabench_hf.hub.repository import Change, Outcome, Publisher, Repository, Snapshot
 from uabench_hf.hub.ship_rescoring import protocol_key
 from uabench_hf.hub.submission import (
     DialogueSubmission,
@@ -22,6 +22,7 @@ from uabench_hf.hub.submission import (
 )
 from uabench_hf.hub.submission_fields import Benchmark
 from uabench_hf.report.dialogue.summary import ACCURACIES
+from uabench_hf.store.card_edits import CARD_FILE, ExistingCard
 from uabench_hf.tasks.dialogue.scores.scorer import ORIGINAL
 
 TASKS_FILE = "eval.yaml"
@@ -160,7 +161,8 @@ def push_results(
         submissions[path], files[path] = submission, files_content
 
     def board_change(snapshot: Snapshot) -> Change:
-        card = {} if as_pr or CARD_FILE in snapshot.files else {CARD_FILE: EMPTY_CARD.encode()}
+        has_card = as_pr or CARD_FILE in snapshot.files
+        card = {} if has_card else {CARD_FILE: ExistingCard().renewed(EMPTY_CARD)}
         lacking = [path for path in files if path not in snapshot.files]
         return Change(_title("Add results", lacking), files | card)
 
@@ -176,16 +178,23 @@ def push_results(
         )
     dataset = Repository(dataset_repo or to, "dataset")
     model = publisher.look(Repository(model_repo, "model"), may_create=False)
+    snapshots = [publisher.look(board, not as_pr)]
     if dataset != board:
-        _check_holds(publisher.look(dataset, may_create=False), results)
-    yield publisher.publish(publisher.look(board, not as_pr), board_change, as_pr)
-    # --private is about the leaderboard alone: the other two exist already.
-    others = Publisher(publisher.dry_run)
+        snapshots.append(publisher.look(dataset, may_create=False))
+        _check_holds(snapshots[-1], results)
+    # --private is about the leaderboard alone. The entries give its scores away, and name both.
+    others = replace(publisher, private=False).holding(
+        f"{each.repository.name} is private"
+        for each in snapshots
+        if each.is_private or (each.commit is None and publisher.private)
+    )
+    others.check_audience(model)
+    yield publisher.publish(snapshots[0], board_change, as_pr)
     dates = {path: submission.created for path, submission in submissions.items()}
     yield others.publish(model, lambda _: _model_change(by_path, dates, board, dataset), as_pr=True)
     benchmark = others.look(dataset, may_create=dataset == board)
     if tasks := _tasks_change(benchmark, results):
-        yield others.publish(benchmark, lambda _: tasks, as_pr)
+        yield replace(publisher, private=False).publish(benchmark, lambda _: tasks, as_pr)
     else:
         note(
             f"{dataset.name} has no {TASKS_FILE} that can list these tasks, so the Hub will not "

@@ -14,6 +14,7 @@ from uabench_hf.errors import UABenchError, check_limit, invalid_fields
 from uabench_hf.hub.privacy import Scrubber, public_identity, public_name, scrubber
 from uabench_hf.hub.ship_submission import TransferSubmission
 from uabench_hf.hub.submission_fields import Benchmark, Name, SubmissionBase
+from uabench_hf.hub.veiled_ids import veiled
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.versioned import MAX_DOCUMENT_BYTES
 from uabench_hf.tasks.dialogue.conversation import MAX_REPLY_CHARACTERS
@@ -101,6 +102,9 @@ def dialogue_content(run: RunFolder, name: str | None, scrub: Scrubber) -> dict[
             predictions[condition][row["id"]] = row["replies"]
             if "decoded" in row:
                 decoded[condition][row["id"]] = row["decoded"]
+    if run.info.is_own:
+        for answers in (predictions, decoded):
+            answers.update({condition: veiled(each) for condition, each in answers.items()})
     protocol = settings.protocol.model_dump(mode="json")
     if settings.prompts:
         protocol["prompts"] = {key: scrub(text) for key, text in settings.prompts.texts().items()}

@@ -5,9 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-import yaml
-
 from uabench_hf.console import format_bytes, printable
+from uabench_hf.store.card_edits import Card
 from uabench_hf.store.config_info import ConfigInfo, default_config
 from uabench_hf.store.dialogue_columns import is_field
 from uabench_hf.store.ship_segments import front_end_of
@@ -21,6 +20,10 @@ _INDEX_ADVICE = (
     "An index stores no audio: `uabench_hf.load` renders each clip as it is read. For a small "
     "train split with stored audio, run `uabench build --full --scale 0.01` and load "
     "`replica-scale0.01-full`."
+)
+_GAIN_ADVICE = (
+    "A ship config stores quiet segments amplified. If you decode the bytes yourself, divide the "
+    "samples by the row's `gain` to get the recorded level. `uabench_hf.load` does that for you."
 )
 
 
@@ -105,8 +108,8 @@ def _usage(info: ConfigInfo, load_name: str) -> list[str]:
     ]
 
 
-def render_card(configs: Sequence[ConfigInfo], load_name: str, appendix: str = "") -> str:
-    """Return a README.md for these configs. `load_name` is what `load_dataset` is given."""
+def render_card(configs: Sequence[ConfigInfo], load_name: str, appendix: str = "") -> Card:
+    """Return the card of these configs. `load_name` is what `load_dataset` is given."""
     metadata: dict[str, Any] = {
         "pretty_name": "Underwater acoustic recognition benchmarks",
         "task_categories": ["audio-classification"],
@@ -129,8 +132,9 @@ def render_card(configs: Sequence[ConfigInfo], load_name: str, appendix: str = "
             for info in configs
         ]
         lines += _usage(next(info for info in configs if info.name == default), load_name)
+        if any(info.kind == "ships" for info in configs):
+            lines += ["", _GAIN_ADVICE]
         if any(not info.has_audio for info in configs):
             lines += ["", _INDEX_ADVICE]
         lines += [line for info in configs for line in _config_section(info)]
-    front_matter = yaml.safe_dump(metadata, sort_keys=False)
-    return f"---\n{front_matter}---\n" + "\n".join(lines) + "\n" + appendix
+    return Card("dataset", metadata, "\n".join(lines) + "\n" + appendix)

@@ -56,6 +56,8 @@ class ConfigInfo(ConfigDescription):
     checksum: str
     splits: dict[str, list[Shard]]
     split_manifest: StoredFile | None = None
+    hub_dataset: str | None = Field(default=None, exclude=True)
+    """The Hub dataset that it is being read from."""
 
     def rows(self, split: str | None = None) -> int:
         return sum(shard.rows for shard in self.shards(split))

@@ -24,6 +24,7 @@ from uabench_hf.files import (
     write_json,
 )
 from uabench_hf.store.card import load_call, render_card
+from uabench_hf.store.card_edits import CARD_FILE, ExistingCard
 from uabench_hf.store.config_info import (
     FORMAT_VERSION,
     INDEX_COPY_FILE,
@@ -37,11 +38,11 @@ from uabench_hf.store.config_info import (
     check_config_name,
 )
 from uabench_hf.store.dataset_folder import LocalFolder, StoredConfig
+from uabench_hf.store.outputs import set_aside
 from uabench_hf.store.shards import fault_of
 from uabench_hf.store.versioned import DamagedDocument, read_versioned
 
 SPLIT_MANIFEST_FILE = "split.json"
-_CARD_NOTICE = "<!-- uabench writes this file anew with every config, so edits to it are lost. -->"
 
 
 def _is_whole(folder: LocalFolder, info: ConfigInfo) -> bool:
@@ -51,8 +52,7 @@ def _is_whole(folder: LocalFolder, info: ConfigInfo) -> bool:
 
 
 def _has_our_card(folder: LocalFolder) -> bool:
-    card = folder.file("README.md")
-    return card.is_file() and _CARD_NOTICE.encode() in card.read_bytes()
+    return ExistingCard.read(folder.file(CARD_FILE)).purpose == "dataset"
 
 
 def repaired_index(folder: LocalFolder) -> FolderIndex:
@@ -86,7 +86,7 @@ def _check_folder(folder: LocalFolder, name: str) -> None:
         for own_file in ("README.md", ".gitignore"):
             if folder.file(own_file).exists():
                 raise UABenchError(
-                    f"{folder} is not a dataset folder, and writing there would replace its "
+                    f"{folder} is not a dataset folder, and writing there would change its "
                     f"{own_file}. Choose another with --data."
                 )
 
@@ -122,17 +122,42 @@ def _index_lock(folder: LocalFolder) -> Iterator[None]:
         yield
 
 
+def _renew_card(folder: LocalFolder, index: FolderIndex) -> None:
+    path = folder.file(CARD_FILE)
+    existing = ExistingCard.read(path)
+    card = render_card(index.configs, folder.root.resolve().name)
+    if existing.edited_text:
+        warn(f"The text that you edited in {path} stays, above the new. Delete what is outdated.")
+    if existing.may_lose_edits(card):
+        set_aside(path)
+    write_atomically(path, existing.renewed(card))
+
+
+def _ignore_in_git(folder: LocalFolder, names: Sequence[str]) -> None:
+    """Add to .gitignore by name, since the folder may hold the user's own files too."""
+    path = folder.file(".gitignore")
+    lines = path.read_bytes().splitlines() if path.is_file() else []
+    lacking = [line for line in (f"/{name}".encode() for name in names) if line not in lines]
+    if lacking:  # they go first, so that the user's exceptions prevail
+        write_atomically(path, b"".join(line + b"\n" for line in (*lacking, *lines)))
+
+
 def _write_beside_index(folder: LocalFolder, index: FolderIndex) -> None:
     """Write the files that follow from the index: its copy, the card and .gitignore."""
     write_json(folder.file(INDEX_COPY_FILE), index.model_dump())
-    card = render_card(index.configs, folder.root.resolve().name, f"\n{_CARD_NOTICE}\n")
-    write_atomically(folder.file("README.md"), card)
-    # By name, since the folder may hold the user's own files too.
-    own = [".gitignore", ".locks", ".staging", "README.md", INDEX_FILE, INDEX_COPY_FILE]
+    _renew_card(folder, index)
+    own = [".gitignore", ".locks", ".staging", CARD_FILE, INDEX_FILE, INDEX_COPY_FILE]
     for name in own:
         remove_temporaries(folder.root, name)
-    names = [*own, *(info.name for info in index.configs)]
-    write_atomically(folder.file(".gitignore"), "".join(f"/{name}\n" for name in names))
+    _ignore_in_git(folder, [*own, *(info.name for info in index.configs)])
+
+
+def _remove_files(folder: LocalFolder, info: ConfigInfo) -> None:
+    """Remove a replaced config's files, and nothing that the user has put among them."""
+    for file in info.files():
+        folder.file(file.path).unlink(missing_ok=True)
+    with suppress(OSError):
+        folder.file(f"{info.name}/{info.checksum[:12]}").rmdir()
 
 
 @dataclass(frozen=True)
@@ -185,7 +210,7 @@ class ConfigWriter:
             _write_beside_index(self.folder, index)
         for old in earlier.configs:
             if old.name == info.name and old.checksum != checksum:
-                shutil.rmtree(self.folder.file(f"{info.name}/{old.checksum[:12]}"), True)
+                _remove_files(self.folder, old)
         shutil.rmtree(self.staging.parent)
         return StoredConfig(self.folder, info)
 

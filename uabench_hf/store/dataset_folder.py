@@ -19,6 +19,7 @@ from uabench_hf.store.config_info import (
     FORMAT_VERSION,
     INDEX_COPY_FILE,
     INDEX_FILE,
+    SPLITS,
     ConfigInfo,
     FolderIndex,
     Shard,
@@ -91,9 +92,12 @@ class HubFolder:
 
     def index(self) -> FolderIndex:
         try:
-            return read_versioned(self._index_path, FolderIndex, FORMAT_VERSION)
+            index = read_versioned(self._index_path, FolderIndex, FORMAT_VERSION)
         except DamagedDocument as error:
             raise DamagedDocument(f"{error}\n{self.how_to_repair(self._index_path)}") from None
+        for info in index.configs:
+            info.hub_dataset = self.repo_id
+        return index
 
     def how_to_repair(self, path: Path) -> str:
         return (
@@ -159,9 +163,25 @@ class StoredConfig:
             )
         return path
 
+    def check_split(self, split: str) -> None:
+        """Refuse a split that the config lacks, and point to the related configs that have it."""
+        if split in self.info.splits:
+            return
+        message = str(unknown_name(f"split of {self.info.name}", split, self.info.splits))
+        family = self.info.name.removesuffix("-eval")
+        related = [
+            info.name
+            for info in self.folder.index().configs
+            if split in info.splits and info.name in (f"{family}-index", f"{family}-full")
+        ]
+        if related:
+            message += f" The {split} split is in the config {' and in '.join(related)}."
+        elif split in SPLITS and family != self.info.name and self.info.origin == "generated":
+            message += f" `uabench build` stores the {split} split as the config {family}-index."
+        raise UABenchError(message)
+
     def shard_paths(self, split: str) -> list[Path]:
-        if split not in self.info.splits:
-            raise unknown_name(f"split of {self.info.name}", split, self.info.splits)
+        self.check_split(split)
         return [self.verified_path(shard) for shard in self.info.splits[split]]
 
     def table(self, split: str, columns: Sequence[str] | None = None) -> pa.Table:
@@ -189,6 +209,12 @@ class StoredConfig:
 
 def open_config(folder: DatasetFolder, name: str | None, kind: str | None = None) -> StoredConfig:
     """Return the named config, or the default one of a kind."""
+    if not isinstance(name, str | None):
+        raise UABenchError(
+            f"A config is given by its name, such as 'replica-eval', and not as a "
+            f"{type(name).__name__}. `uabench list` shows the names. To use your own audio, "
+            "import it first with `uabench import table`."
+        )
     configs = {info.name: info for info in folder.index().configs}
     suitable = [info.name for info in configs.values() if kind in (None, info.kind)]
     if name is None:

@@ -14,8 +14,9 @@ def _refusal(status: int, reason: str | None, repository: str) -> str:
         return f"The Hub did not accept your login for {repository}. {LOG_IN}"
     if status == 403:
         return (
-            f"You have no permission for {repository}. Check the name and your token's rights. "
-            "To add results to someone else's leaderboard, push them with --pr."
+            f"The Hub refused a request for {repository}. Its reason: {reason or 'none given'}\n"
+            "If you have no permission, check the name and your token's rights. To add results "
+            "to someone else's leaderboard, push them with --pr."
         )
     if status == 412:
         return (

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow.parquet as pq
 from datasets import Dataset, Features, ReadInstruction, Value, concatenate_datasets, load_dataset
 
-from uabench_hf.errors import UABenchError, unknown_name
+from uabench_hf.errors import UABenchError
 from uabench_hf.store.config_info import Shard
 from uabench_hf.store.dataset_folder import StoredConfig
 
@@ -41,8 +41,7 @@ def slices_of(config: StoredConfig, spec: str) -> list[Slice]:
     sizes = {split: config.info.rows(split) for split in config.info.splits}
     spec = "+".join(sizes) if spec == "all" else spec
     for term in spec.split("+"):
-        if (name := term.partition("[")[0].strip()) not in sizes:
-            raise unknown_name(f"split of {config.info.name}", name, sizes)
+        config.check_split(term.partition("[")[0].strip())
     try:
         spans = ReadInstruction.from_spec(spec).to_absolute(sizes)
     except ValueError as error:

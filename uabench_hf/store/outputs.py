@@ -96,6 +96,13 @@ def _names_beside(path: Path, word: str) -> Iterator[Path]:
         yield path.with_stem(f"{path.stem}.{word}" + (f"-{number}" if number > 1 else ""))
 
 
+def set_aside(path: Path) -> None:
+    """Rename a file that is about to be renewed, and that may hold edits."""
+    kept = next(each for each in _names_beside(path, "earlier") if not os.path.lexists(each))
+    path.rename(kept)
+    note(f"{path} is kept as {kept.name}, in case you had edited it.")
+
+
 def _stage(content: Content, path: Path) -> str:
     """Write a file in full where it harms nothing, and return its hash."""
     if callable(content):
@@ -175,7 +182,7 @@ class OutputFolder:
             if (self.path / name).is_dir():
                 raise UsersFileError(f"{self.path / name} is a folder. Choose another --out.")
             if state is FileState.UNVERIFIED and name not in same:
-                self._set_aside(self.path / name)
+                set_aside(self.path / name)
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
 
         entries = [_LedgerEntry(name=name, sha256s=[hashes[name]], group=group) for name in states]
@@ -207,11 +214,6 @@ class OutputFolder:
                         continue
                 stale.append(name)
         return stale
-
-    def _set_aside(self, path: Path) -> None:
-        kept = next(each for each in _names_beside(path, "earlier") if not os.path.lexists(each))
-        path.rename(kept)
-        note(f"{path} is kept as {kept.name}, in case you had edited it.")
 
     def _enter(self, entries: Iterable[_LedgerEntry]) -> None:
         with self._ledger.open("ab") as ledger:

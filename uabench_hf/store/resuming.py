@@ -1,5 +1,6 @@
 """Taking a folder for one piece of work, which a later command may only go on with."""
 
+import json
 from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,13 @@ from uabench_hf.errors import UABenchError, problem_list
 from uabench_hf.files import differences, exclusive, remove_temporaries, write_json
 
 Record = TypeVar("Record", bound=BaseModel)
+
+
+def write_record(path: Path, record: BaseModel) -> None:
+    """Write a record as JSON, keeping any keys that the user has added to the file."""
+    before = json.loads(path.read_bytes()) if path.exists() else {}
+    added = {key: value for key, value in before.items() if key not in type(record).model_fields}
+    write_json(path, record.model_dump(mode="json") | added)
 
 
 @contextmanager
@@ -44,7 +52,7 @@ def start_or_resume(
                     raise problem_list(headline, changes)
                 stored = None
         if stored is None:
-            write_json(record_path, wanted.model_dump(mode="json"))
+            write_record(record_path, wanted)
         for inner in folder.glob("**/"):
             remove_temporaries(inner)
         yield stored

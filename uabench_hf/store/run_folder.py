@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, Field
 
 from uabench_hf.errors import UABenchError
-from uabench_hf.files import write_json
 from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.json_lines import json_object, numbered_lines
-from uabench_hf.store.resuming import start_or_resume
+from uabench_hf.store.outputs import write_output_beside
+from uabench_hf.store.resuming import start_or_resume, write_record
 from uabench_hf.store.versioned import read_versioned
 
 FORMAT_VERSION = 1
@@ -48,10 +48,18 @@ class RunData(BaseModel):
     digest: str
     origin: str
     redistributable: bool
+    hub_dataset: str | None = None
+    """Where it was read from. What comes from a private dataset stays private."""
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is the user's own recordings."""
+        return self.origin == "user"
 
     @classmethod
     def of(cls, info: ConfigInfo) -> "RunData":
-        return cls(config=info.name, **info.model_dump(include=set(cls.model_fields)))
+        fields = info.model_dump(include=set(cls.model_fields))
+        return cls(config=info.name, hub_dataset=info.hub_dataset, **fields)
 
 
 class RunInfo(RunData):
@@ -154,7 +162,17 @@ class RunFolder:
             os.fsync(part.fileno())
 
     def write_metrics(self, metrics: Mapping[str, Any]) -> None:
-        write_json(self.path / "metrics.json", metrics)
+        text = json.dumps(metrics, indent=2, allow_nan=False) + "\n"
+        write_output_beside(self.path / "metrics.json", text)
+
+
+def _with_hub_datasets(info: RunInfo, other: RunInfo) -> RunInfo:
+    """Give a run the Hub datasets of another. Reading a config elsewhere makes no new run."""
+    sources = {data.digest: data.hub_dataset for data in other.all_data if data.hub_dataset}
+    merged = info.model_copy(deep=True)
+    for data in merged.all_data:
+        data.hub_dataset = sources.get(data.digest, data.hub_dataset)
+    return merged
 
 
 @contextmanager
@@ -168,11 +186,13 @@ def writing_run(
 
     `extends` says whether this run only adds rows to a stored one that differs from it.
     """
+    if (path / "run.json").is_file():
+        info = _with_hub_datasets(info, RunFolder(path).info)
     with start_or_resume(
         path / "run.json",
         info,
         what="run",
-        read=lambda: RunFolder(path).info,
+        read=lambda: _with_hub_datasets(RunFolder(path).info, info),
         may_differ={"format_version", "execution", "versions", "created"},
         may_replace=lambda stored: may_resume and extends(stored),
     ) as stored:
@@ -183,5 +203,5 @@ def writing_run(
             )
         if stored is not None:
             resumed = stored.model_copy(update={"execution": info.execution})
-            write_json(path / "run.json", resumed.model_dump(mode="json"))
+            write_record(path / "run.json", resumed)
         yield RunFolder(path)

@@ -16,6 +16,10 @@ from uabench_hf.sheets.writing import unguarded
 _PAGE_START = re.compile(
     rb'<!doctype html>\n<html lang="en">\n.{0,200}"default-src \'none\'; img-src data:;', re.DOTALL
 )
+_CARD_MARK = re.compile(
+    r"^<!-- uabench writes this (?:file anew with every config|(\w+) card, and replaces it).*-->$",
+    re.MULTILINE,
+)
 _UNREADABLE = (OSError, ValueError, LookupError, TypeError, csv.Error)
 
 
@@ -96,8 +100,22 @@ def _predictions_in(folder: Path) -> Iterator[tuple[Path, bool]]:
         yield skipped, rows[0] == ["file", "problem"] and all(len(row) == 2 for row in rows)
 
 
+class EarlierCard(NamedTuple):
+    purpose: str
+    text: str
+    after: str
+    """What someone added below the mark."""
+
+
+def card_without_hash(text: str) -> EarlierCard | None:
+    """Split a card's text at the mark with which these releases ended it."""
+    if mark := _CARD_MARK.search(text):
+        return EarlierCard(mark[1] or "dataset", text[: mark.start()], text[mark.end() + 1 :])
+    return None
+
+
 def is_unrecorded_output(path: Path) -> bool:
-    """Whether a file has the form of a report page or of metrics, whose hashes were not kept."""
+    """Whether a file has the form of an output whose hash was not kept."""
     with suppress(*_UNREADABLE):
         if path.suffix == ".html":
             page = path.read_bytes()
@@ -105,4 +123,7 @@ def is_unrecorded_output(path: Path) -> bool:
         if path.name == "metrics.json" and path.with_name("run.json").is_file():
             text = path.read_text("utf-8")
             return text == json.dumps(json.loads(text), indent=2) + "\n"
+        if path.name in ("README.md", "leaderboard.parquet"):
+            card = card_without_hash(path.with_name("README.md").read_text("utf-8"))
+            return card is not None and (card.purpose, card.after) == ("leaderboard", "")
     return False

@@ -340,7 +340,7 @@ def test_mistakes(cli, hub, run_of, data, tmp_path):
     assert "--data" in error(run, "--data", tmp_path / "nowhere")
     assert "just that one" in error(run, "--data", data, "--push")
     (tmp_path / "README.md").write_text("Mine.")
-    assert "--overwrite" in error(run, "--data", data, "--out", tmp_path)
+    assert "not written by uabench" in error(run, "--data", data, "--out", tmp_path)
     assert (tmp_path / "README.md").read_text() == "Mine."
 
 

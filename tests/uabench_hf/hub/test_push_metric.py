@@ -40,6 +40,7 @@ def test_dry_run_card_and_repeat(cli, hub):
     assert hub.repos == {}
     cli("push", "metric", "ann/gate", "--metric", "dialogue")
     files, before = hub.repos["space", "ann/gate"].files(), hub.state()
+    del files["style.css"]  # the Hub puts it in every new Space
     assert sorted(files) == ["README.md", "gate.py", "index.html"]
     assert all(f"{path} ({len(content):,} bytes)" in planned for path, content in files.items())
     assert b'evaluate.load("ann/gate")' in files["README.md"]

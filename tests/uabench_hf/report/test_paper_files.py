@@ -118,7 +118,7 @@ def small_report(*names):
 
 def test_exporting_again_removes_only_its_own_stale_files(tmp_path):
     def files():
-        return {path for path in tmp_path.rglob("[!.]*") if path.is_file()}
+        return {path for path in tmp_path.rglob("[!.]*") if path.is_file() and path.suffix}
 
     export(small_report("old", "edited", "kept"), tmp_path, None)
     mine = {tmp_path / name for name in ("tex/mine.tex", "tex/edited.tex", "figures/sea.png")}
@@ -129,10 +129,3 @@ def test_exporting_again_removes_only_its_own_stale_files(tmp_path):
     before = files()
     export(small_report("old"), tmp_path / "one.md", None)
     assert set(export(small_report("new"), tmp_path / "one.md", None)) | before == files()
-
-
-def test_a_damaged_list_of_exported_files_removes_nothing(tmp_path, capsys):
-    first = export(small_report("old"), tmp_path, "markdown")
-    (tmp_path / ".uabench-export").write_text("[1")
-    export(small_report("new"), tmp_path, "markdown")
-    assert all(path.exists() for path in first) and "damaged" in capsys.readouterr().err

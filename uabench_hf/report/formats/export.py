@@ -7,17 +7,15 @@ from pathlib import Path
 from typing import TypeVar
 
 from uabench_hf.errors import UABenchError, unknown_name
-from uabench_hf.files import write_atomically
 from uabench_hf.report.formats.latex import latex_body, latex_file, latex_table_file
 from uabench_hf.report.formats.markdown import render_markdown
 from uabench_hf.report.formats.numbers import number_header, number_rows
-from uabench_hf.report.formats.replacing import replace_export
 from uabench_hf.report.section import Figure, Report, Section, Table
 from uabench_hf.sheets import csv_text
+from uabench_hf.store.outputs import writing_outputs
 
 SUFFIXES = {"html": ".html", "markdown": ".md", "latex": ".tex", "json": ".json"}
 _PICTURE_TYPES = {"markdown": "png", "latex": "pdf"}
-_LISTING = ".uabench-export"
 _LONGEST_STEM = 160
 
 _Named = TypeVar("_Named", Figure, Table)
@@ -120,17 +118,14 @@ def export(report: Report, out: Path, format_name: str | None) -> list[Path]:
     """Write one file and its figures, or fill a folder. Return the files written."""
     own_format = format_of_file(out, format_name)
     if own_format is None:
-        folder, listing = out, out / _LISTING
+        folder, group = out, "."
         files: dict[str, bytes] = {}
         for name in [format_name] if format_name else SUFFIXES:
             files |= _document(report, name, f"report{SUFFIXES[name]}", "figures")
         files |= _table_files(report.sections, format_name)
-    elif own_format in _PICTURE_TYPES:
-        folder, figure_folder = out.parent, f"{_slug(out.stem)}-figures"
-        listing = folder / figure_folder / f"{_LISTING}-{out.name}"
-        files = _document(report, own_format, out.name, figure_folder)
     else:
-        write_atomically(out, render(report, own_format))
-        return [out]
-    replace_export(folder, files, listing)
+        folder, group = out.parent, out.name
+        files = _document(report, own_format, out.name, f"{_slug(out.stem)}-figures")
+    with writing_outputs(folder) as outputs:
+        outputs.write(files, group=group)
     return [folder / name for name in files]

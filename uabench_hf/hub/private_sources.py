@@ -1,0 +1,37 @@
+"""Why a result is private: it comes from a user's own recordings, or from a private repository."""
+
+from collections.abc import Iterable, Iterator
+
+from uabench_hf.errors import UABenchError
+from uabench_hf.hub.repository import Repository
+from uabench_hf.store.config_info import ConfigInfo
+from uabench_hf.store.run_folder import RunData, RunInfo
+
+
+def _of_repositories(repositories: Iterable[Repository]) -> Iterator[str]:
+    for repository in dict.fromkeys(repositories):
+        try:
+            if repository.is_private():
+                yield f"{repository.name} is private"
+        except UABenchError:
+            yield f"the Hub does not show {repository.name} to be public"
+
+
+def _of_data(data: Iterable[RunData], models: Iterable[Repository] = ()) -> list[str]:
+    configs = list(data)
+    own = [f"{each.config} is from your own recordings" for each in configs if each.is_own]
+    datasets = [Repository(each.hub_dataset, "dataset") for each in configs if each.hub_dataset]
+    return [*dict.fromkeys(own), *_of_repositories([*datasets, *models])]
+
+
+def private_in_configs(configs: Iterable[ConfigInfo]) -> list[str]:
+    return _of_data(map(RunData.of, configs))
+
+
+def private_in_runs(runs: Iterable[RunInfo]) -> list[str]:
+    infos = list(runs)
+    models = [str(info.model.get("hub_id")) for info in infos]
+    return _of_data(
+        (data for info in infos for data in info.all_data),
+        (Repository(name, "model") for name in models if "/" in name),
+    )
