@@ -8,7 +8,7 @@ import pytest
 from uabench_hf.errors import UABenchError
 from uabench_hf.store import outputs
 from uabench_hf.store.outputs import (
-    LEDGER_FOLDER,
+    LEDGER_FILE,
     FileState,
     UsersFileError,
     file_states,
@@ -26,7 +26,7 @@ def write(folder, files, **options):
 
 
 def visible(folder):
-    paths = (path for path in folder.rglob("*") if LEDGER_FOLDER not in path.parts)
+    paths = folder.rglob("[!.]*")
     return {p.relative_to(folder).as_posix(): p.read_text() for p in paths if p.is_file()}
 
 
@@ -73,7 +73,7 @@ def test_a_file_is_still_ours_after_a_kill_around_its_move(tmp_path, monkeypatch
     def killed(staged, path):
         if has_moved:
             staged.replace(path)
-        with (tmp_path / LEDGER_FOLDER / "written").open("a") as ledger:
+        with (tmp_path / LEDGER_FILE).open("a") as ledger:
             ledger.write('\n{"name": "a", "sha')
         raise KeyboardInterrupt
 

@@ -21,8 +21,7 @@ from uabench_hf.errors import UABenchError, os_errors, problem_list
 from uabench_hf.files import exclusive, file_sha256, write_atomically
 from uabench_hf.store import upgrade
 
-LEDGER_FOLDER = ".uabench-outputs"
-_LEDGER_FILE = "written"
+LEDGER_FILE = ".uabench-outputs"
 _MOST_LISTED = 10
 _WAIT_S = 60
 
@@ -56,7 +55,7 @@ class _LedgerEntry(BaseModel):
 
 def _read_ledger(folder: Path) -> dict[str, _LedgerEntry]:
     """Return the last entry of each file. Without its entry, a file counts as the user's."""
-    path = folder / LEDGER_FOLDER / _LEDGER_FILE
+    path = folder / LEDGER_FILE
     if not path.is_file():
         return {
             name: _LedgerEntry(name=name, sha256s=[sha256], group=group)
@@ -120,7 +119,7 @@ class OutputFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._ledger = path / LEDGER_FOLDER / _LEDGER_FILE
+        self._ledger = path / LEDGER_FILE
         self._entries = _read_ledger(path)
 
     def state(self, name: str) -> FileState:
@@ -151,7 +150,7 @@ class OutputFolder:
             group: a name for this set. Unedited files of an earlier set of that name are removed.
             overwrite: the user has asked, in so many words, for their files to be replaced.
         """
-        staging = self.path / LEDGER_FOLDER / "staging"
+        staging = self.path / f"{LEDGER_FILE}.staging"
         shutil.rmtree(staging, ignore_errors=True)  # left by a kill
         staging.mkdir(exist_ok=True)
         try:
@@ -257,7 +256,7 @@ def writing_outputs(folder: Path, wait_s: float = _WAIT_S) -> Iterator[OutputFol
     """Lock a folder of outputs. Another command waits `wait_s` for it, and is then refused."""
     if folder.exists() and not folder.is_dir():
         raise UABenchError(f"{folder} is a file, not a folder. Choose another --out.")
-    with exclusive(folder / LEDGER_FOLDER / "lock", f"to {folder}", wait_s):
+    with exclusive(folder / f"{LEDGER_FILE}.lock", f"to {folder}", wait_s):
         outputs = OutputFolder(folder)
         outputs._compact()
         yield outputs

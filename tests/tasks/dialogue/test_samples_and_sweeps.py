@@ -90,7 +90,7 @@ def test_any_record_is_shown_with_what_the_model_was_given(cli, tiny_data, tmp_p
     assert ".wav or .flac" in cli("show", "run", other.id, "--out", "a.mp3", status=1).err
     assert "original, noise" in cli("show", "run", other.id, "--condition", "swap", status=1).err
     (tmp_path / f"{sample.id}.flac").write_text("mine")
-    assert "is not this clip" in cli("show", "run", sample.id, status=1).err
+    assert "Nothing was written" in cli("show", "run", sample.id, status=1).err
 
 
 def test_a_sweep_loads_each_model_once_and_resumes(cli, tiny_data, tmp_path, monkeypatch):

@@ -118,7 +118,7 @@ def small_report(*names):
 
 def test_exporting_again_removes_only_its_own_stale_files(tmp_path):
     def files():
-        return {path for path in tmp_path.rglob("[!.]*") if path.is_file() and path.suffix}
+        return {path for path in tmp_path.rglob("[!.]*") if path.is_file()}
 
     export(small_report("old", "edited", "kept"), tmp_path, None)
     mine = {tmp_path / name for name in ("tex/mine.tex", "tex/edited.tex", "figures/sea.png")}
