@@ -44,7 +44,7 @@ def survey(
     """Return what was given.
 
     Args:
-        config: the configs.
+        config: the configs. In Python, a list.
         folds: how many folds hold out
             each `group_by`.
         group_by: what is held out.
@@ -125,7 +125,7 @@ def test_help_comes_from_the_docstrings(typed, capsys):
     typed("survey --help")
     typed("difference --help")
     survey_help, difference_help = " ".join(capsys.readouterr().out.split()).split("Usage:")[1:]
-    assert "CONFIG... the configs." in survey_help
+    assert "CONFIG... the configs. Options:" in survey_help
     assert "--folds N|all how many folds hold out each --group-by." in survey_help
     assert "how many examples. [default: 1,5]" in survey_help
     assert "--learning-rate NUMBER its peak." in survey_help

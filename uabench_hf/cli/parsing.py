@@ -33,7 +33,7 @@ _VALUE_NAMES = {
 _NUMBER_NAMES = {int: "N", float: "NUMBER"}
 
 
-class _Value(click.ParamType):
+class _Value(click.ParamType[Any]):
     """A word on the command line, as the first of an option's types that it fits."""
 
     def __init__(self, option: Option) -> None:
@@ -157,6 +157,7 @@ class FunctionCommand(click.Command):
     def _help(self, option: Option) -> str:
         """Return the explanation, with each `keyword` as the command line writes it."""
         text = "a run folder." if option.keyword == "self" else explanation(option)
+        text = text.partition(" In Python")[0]  # what follows is about objects
         for other in self.options:
             written = other.name.upper() if _is_argument(other) else other.flag
             text = text.replace(f"`{other.keyword}`", written)
