@@ -1,6 +1,6 @@
 """What every label reader is given, and what it returns."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 
@@ -9,6 +9,10 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.sheets import Row
 
 _EXAMPLES = 5
+
+
+class UnreadColumn(UABenchError):
+    """A column may change what a sheet means. That concerns every row, so it is never skipped."""
 
 
 def some(names: Iterable[str]) -> str:
@@ -65,6 +69,11 @@ class ReadingOptions:
     """The columns that the user named, by role."""
     zone: tzinfo | None = None
     """Of the clock times that state none."""
+    channel: int | None = None
+    ignored: Sequence[str] = ()
+    """The headers of columns to pass over."""
+    keep_where: Sequence[str] = ()
+    """As HEADER=VALUE. A row is kept if it has one of the values of each header."""
 
 
 @dataclass

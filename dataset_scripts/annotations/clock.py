@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from uabench_hf.errors import UABenchError, nearest_hint
 from uabench_hf.sheets import Row
+from uabench_hf.sheets.cells import is_failed_formula
 from uabench_hf.sheets.days import from_excel_days, iso_days
 
 _OFFSET = r"(?:UTC|GMT)? ?([+-])([01]?\d)(?::?([0-5]\d))?"
@@ -74,20 +75,26 @@ def may_be_excel_date(row: Row, column: str) -> bool:
     return bool(_EXCEL_DAYS.fullmatch(str(row.cells.get(column))))
 
 
+def _date_cell(row: Row, column: str) -> str:
+    return "" if is_failed_formula(row.cells.get(column)) else row.text(column)
+
+
 class ClockCells:
     """Reads the dates and times of one sheet. One date such as 25/03 settles the order for all."""
 
     def __init__(self, rows: Iterable[Row], columns: Iterable[str]) -> None:
         texts = set()
         for row in rows:
-            texts.add(str(row.cells.get("day")))
+            texts.update(_date_cell(row, role) for role in ("day", "start day", "end day"))
             for column in columns:
                 if (moment := _moment_in(str(row.cells.get(column)))) and moment["day"]:
                     texts.add(moment["day"])
         self._days = iso_days(texts)
 
     def moment(self, row: Row, column: str, same_day_as: datetime | None = None) -> datetime:
-        """A time without a date is on the day of `same_day_as`, or else of the day column."""
+        """A time without a date is on the day of its own date column, else of `same_day_as`,
+        else of the day column.
+        """
         text = row.text(column)
         if may_be_excel_date(row, column):
             return from_excel_days(float(text.replace(",", ".")))
@@ -97,8 +104,9 @@ class ClockCells:
             raise row.error(
                 column, f"{complaint}. Give a date and time, as in 2024-03-25 08:00:10."
             )
-        if moment["day"] or same_day_as is None:
-            day = self._day(row, column, moment["day"] or row.text("day"))
+        written_day = moment["day"] or row.text(f"{column} day")
+        if written_day or same_day_as is None:
+            day = self._day(row, column, written_day or row.text("day"))
         else:
             day = same_day_as.date()
         hour = int(moment["hour"])

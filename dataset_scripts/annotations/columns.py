@@ -1,6 +1,9 @@
 """The usual names of a label file's columns, and the cells that all tables share."""
 
-from collections.abc import Iterable, Mapping
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from uabench_hf.dataset_scripts.annotations.annotation import (
     Annotation,
@@ -8,11 +11,14 @@ from uabench_hf.dataset_scripts.annotations.annotation import (
     FileName,
     Offsets,
     Reading,
+    ReadingOptions,
+    UnreadColumn,
     some,
 )
 from uabench_hf.dataset_scripts.annotations.time_cells import TIME_UNITS
-from uabench_hf.sheets import Column, Row, Sheet
-from uabench_hf.sheets.cells import is_failed_formula
+from uabench_hf.errors import UABenchError, unknown_name
+from uabench_hf.sheets import Column, Row, Sheet, SheetFile, name_key
+from uabench_hf.sheets.cells import is_failed_formula, plain_number
 from uabench_hf.sheets.days import iso_days
 
 # The likeliest first. A new name goes last, so that no sheet changes its meaning.
@@ -38,8 +44,8 @@ _NAMES = {
     "site": "site, site id, site name, station, station id, station name",
 }
 NAMES = {role: tuple(names.split(", ")) for role, names in _NAMES.items()}
-CHANNEL_NOT_READ = "The channel column is not read: --channel picks one for all rows."
 
+_CHANNEL = Column("channel", "chan", "ch", "channel number")
 _TIME_ROLES = ("start", "end", "duration", "offset")
 
 
@@ -57,6 +63,71 @@ def columns_for(
         )
         for role in sorted(names, key=lambda role: role not in named)
     }
+
+
+def _kept_where(sheet: Sheet, conditions: Sequence[str]) -> Sheet:
+    allowed: dict[str, set[str]] = defaultdict(set)
+    for condition in conditions:
+        header, equals, value = condition.partition("=")
+        if not equals:
+            raise UABenchError(f"--keep-where takes HEADER=VALUE, not {condition!r}.")
+        allowed[name_key(header)].add(plain_number(value).casefold())
+    rows, unread = sheet.rows, {name_key(header): header for header in sheet.other_headers}
+    roles = {name_key(header): role for role, header in sheet.headers.items()}
+    for key, values in allowed.items():
+        if key in roles:
+            texts = [row.text(roles[key]) for row in rows]
+        elif key in unread:
+            texts = [sheet.unread[row.line].text(unread[key]) for row in rows]
+        else:
+            known = [*sheet.headers.values(), *sheet.other_headers]
+            raise UnreadColumn(unknown_name("column for --keep-where", key, known))
+        rows = [
+            row
+            for row, text in zip(rows, texts, strict=True)
+            if plain_number(text).casefold() in values
+        ]
+    others = [header for header in sheet.other_headers if name_key(header) not in allowed]
+    return replace(sheet, rows=rows, other_headers=others)
+
+
+def _on_channel(sheet: Sheet, channel: int | None) -> Sheet:
+    """Keep the chosen channel's rows. Channel 1 alone says nothing: tools write it by default."""
+    header = next(filter(_CHANNEL.match, sheet.other_headers), None)
+    if header is None:
+        return sheet
+    channels = [sheet.unread[row.line].identifier(header) for row in sheet.rows]
+    if set(channels) <= {"", "1"} or set(channels) <= {"", "0"}:
+        return sheet
+    wanted = ("", str(channel or 1))
+    rows = [row for row, own in zip(sheet.rows, channels, strict=True) if own in wanted]
+    # Raven repeats a selection for each channel that is on view.
+    kept = {tuple(row.cells.items()) for row in rows}
+    if channel is None and any(tuple(row.cells.items()) not in kept for row in sheet.rows):
+        named = some(sorted(set(channels) - {""}))
+        raise UnreadColumn(
+            f"{sheet.rows[0].source.path.name} has the channels {named} in its column {header!r}. "
+            "Import one channel and its rows with --channel, or the mean of all with "
+            f"--ignore-column {shlex.quote(header)}."
+        )
+    return replace(sheet, rows=rows)
+
+
+def read_rows(file: SheetFile, columns: Mapping[str, Column], options: ReadingOptions) -> Sheet:
+    """Read the rows that the user wants. A wholly empty column gives way to one that fits too."""
+    sheet = file.read(columns, may_be_empty=True, with_unread=True)
+    empty = [
+        header
+        for role, header in sheet.headers.items()
+        if role in sheet.rivals
+        and role not in options.headers
+        and not any(role in row.cells for row in sheet.rows)
+    ]
+    if sheet.unread and empty:
+        return read_rows(file.without(empty), columns, options)
+    if not sheet.rows:
+        return sheet
+    return _on_channel(_kept_where(sheet, options.keep_where), options.channel)
 
 
 def new_reading(kind: str, sheet: Sheet, say_rivals_of: Iterable[str] = tuple(NAMES)) -> Reading:

@@ -13,12 +13,15 @@ from uabench_hf.dataset_scripts.annotations.annotation import (
     Offsets,
     Reading,
     ReadingOptions,
+    UnreadColumn,
     some,
 )
 from uabench_hf.dataset_scripts.annotations.audio_folder import AudioFolder
 from uabench_hf.dataset_scripts.annotations.clock import UnknownClock
+from uabench_hf.dataset_scripts.annotations.corrections import summaries_among, with_corrections
 from uabench_hf.errors import UABenchError
 from uabench_hf.sheets import MissingColumn, open_sheet
+from uabench_hf.store.outputs import FileState, file_states
 
 LABEL_SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx")
 
@@ -28,6 +31,7 @@ _ADDED_TO_NAME = re.compile(
     r"(\.selections|\.selection\.table|[._ -](labels?|annotations?))?$",
     re.IGNORECASE,
 )
+_LATER_WORD = re.compile(r"(?<=\w)[-_. ]+(?=[^\W\d_]{2})")
 _UNSPECIFIC = re.compile(r"(?i)(labels?|label track|annotations?|selections?|table)( ?\d)?")
 
 
@@ -40,13 +44,17 @@ def _audio_named_like(shown: str, audio: AudioFolder) -> FileName:
         name = bare.rpartition("/")[2]
         dashes = [at for at, character in enumerate(name) if character == "-"]
         spellings += [FileName(f"{name[:at]}/{name[at + 1 :]}") for at in dashes]
+    # Words may follow the audio's name. A number would make it another recording's name.
+    folder, slash, name = bare.rpartition("/")
+    for word in reversed(list(_LATER_WORD.finditer(name))):
+        spellings.append(FileName(folder + slash + name[: word.start()], has_foreign_folders=True))
     return next(filter(audio.holds, spellings), spellings[1])
 
 
 def _read_one(
     path: Path, shown: str, options: ReadingOptions, audio: AudioFolder, is_alone: bool
 ) -> Reading:
-    file = open_sheet(path, options.worksheet)
+    file = open_sheet(path, options.worksheet).without(options.ignored)
     namesake = _audio_named_like(shown, audio)
     if audacity.fits(file):
         reading = audacity.read(file)
@@ -86,20 +94,26 @@ def read_labels(
     named: Sequence[Path], found: Sequence[Path], options: ReadingOptions, audio: AudioFolder
 ) -> Reading:
     """Read the files that the user `named`, and those `found` in folders that hold labels."""
-    paths = list(dict.fromkeys([*named, *found]))
+    summaries = summaries_among(found)
+    paths = list(dict.fromkeys([*named, *(path for path in found if path not in summaries)]))
     shown_names = _shown_names(paths, audio)
     counts = Counter(path.name for path in paths)
-    whole, passed_over = Reading(), []
+    readings, passed_over = {}, []
     for path, shown in zip(paths, shown_names, strict=True):
         try:
             reading = _read_one(path, shown, options, audio, is_alone=len(paths) == 1)
         except UABenchError as error:
-            if len(paths) == 1 or isinstance(error, UnknownClock) or not path.exists():
+            if (
+                len(paths) == 1
+                or isinstance(error, UnknownClock | UnreadColumn)
+                or not path.exists()
+            ):
                 raise
             if isinstance(error, MissingColumn) and path not in named:
                 passed_over.append(shown)
-                continue
-            reading = Reading(problems=[str(error)], bad_rows=1)
+                reading = Reading()
+            else:
+                reading = Reading(problems=[str(error)], bad_rows=1)
         else:
             if counts[path.name] > 1:
                 folder = shown.removesuffix(path.name)
@@ -107,12 +121,22 @@ def read_labels(
                 reading.annotations = [
                     replace(item, where=folder + item.where) for item in reading.annotations
                 ]
+        readings[path] = reading
+
+    whole = Reading()
+    for reading in with_corrections(readings, audio):
         whole.annotations += reading.annotations
         whole.problems += reading.problems
         whole.bad_rows += reading.bad_rows
         whole.notes += reading.notes
         whole.warnings += reading.warnings
         whole.caveats += reading.caveats
+    if edited := [
+        path.name for path, state in file_states(summaries).items() if state is FileState.EDITED
+    ]:
+        whole.warnings.append(
+            f"These only sum up the predictions, so changes to them are not read: {some(edited)}."
+        )
     if passed_over:
         whole.caveats.append(
             f"These files have no known columns of labels, and are left out: {some(passed_over)}."

@@ -20,14 +20,15 @@ from uabench_hf.dataset_scripts.annotations.clock import (
     may_be_excel_date,
 )
 from uabench_hf.dataset_scripts.annotations.columns import (
-    CHANNEL_NOT_READ,
     NAMES,
     LabelCells,
     columns_for,
     filled,
     new_reading,
+    read_rows,
 )
 from uabench_hf.dataset_scripts.annotations.time_cells import MINUTES_SECONDS, seconds_in
+from uabench_hf.dataset_scripts.annotations.unread_columns import Timing, check_unread_columns
 from uabench_hf.errors import UABenchError
 from uabench_hf.sheets import Row, Sheet, SheetFile, name_key
 
@@ -51,6 +52,10 @@ _CLOCK_FORMS = (
 _CLOCK_NAMES = {
     "start": tuple(form.format(word) for word in ("start", "begin") for form in _CLOCK_FORMS),
     "end": tuple(form.format(word) for word in ("end", "stop") for form in _CLOCK_FORMS),
+}
+_DATE_NAMES = {
+    "start day": ("start date", "begin date", "date start", "start day", "from date", "date from"),
+    "end day": ("end date", "stop date", "date end", "end day", "to date", "date to"),
 }
 _EXCEL_HOURS = "Excel takes 1:30 for an hour and a half; for 90 s, type 0:01:30."
 _LONGEST_OVER_MIDNIGHT = timedelta(hours=12)
@@ -88,13 +93,21 @@ def _read_columns(file: SheetFile, options: ReadingOptions, audio: "AudioFolder"
         if headers:
             required = ["start", "label"]
     names = _usual_names(headers, "file" in required, audio)
-    sheet = file.read(columns_for(names, named, required), may_be_empty=True)
+    if any(map(columns_for(names, named, [])["start"].match, headers)):
+        names |= _DATE_NAMES
+    sheet = read_rows(file, columns_for(names, named, required), options)
+    is_empty = sheet.rows and not any("file" in row.cells for row in sheet.rows)
+    if is_empty and {"file", "start"} <= sheet.headers.keys() and "file" not in named:
+        return _read_columns(file.without([sheet.headers["file"]]), options, audio)
+    if "duration" in sheet.headers and "start" not in sheet.headers and "duration" not in named:
+        del names["duration"]  # it may be the files' own
+        sheet = read_rows(file, columns_for(names, named, required), options)
     # Beside another column of files, "recording" may be what they were cut from.
     is_recording = name_key(sheet.headers.get("file", "")).startswith("recording")
     may_be_source = is_recording and "file" in sheet.rivals and not {"file", "recording"} & {*named}
     if may_be_source and not any(audio.holds(FileName(row.text("file"))) for row in sheet.rows):
         named["recording"] = sheet.headers["file"]
-        sheet = file.read(columns_for(names, named, required), may_be_empty=True)
+        sheet = read_rows(file, columns_for(names, named, required), options)
     return sheet
 
 
@@ -103,7 +116,7 @@ def _with_one_end(sheet: Sheet, options: ReadingOptions) -> Sheet:
     headers, unread = dict(sheet.headers), list(sheet.other_headers)
     if {"end", "duration"} <= headers.keys() and "duration" in options.headers:
         unread.append(headers.pop("end"))
-    elif "duration" in headers and ("start" not in headers or "end" in headers):
+    elif "duration" in headers and "end" in headers:
         unread.append(headers.pop("duration"))
     return replace(sheet, headers=headers, other_headers=unread)
 
@@ -161,7 +174,7 @@ def _clock_span(row: Row, sheet: Sheet, clock: ClockCells, options: ReadingOptio
     else:
         local_end = clock.moment(row, last, same_day_as=local_start)
         end = utc(local_end, last)
-        if end < start and not has_date(row, last):
+        if end < start and not has_date(row, last) and not row.text("end day"):
             next_day = utc(local_end + timedelta(days=1), last)
             end = next_day if next_day - start < _LONGEST_OVER_MIDNIGHT else end
     if end <= start:
@@ -181,17 +194,8 @@ def read(
             f"--{lacks}-column{', or a duration with --duration-column' if has_start else ''}."
         )
     reading = new_reading("", sheet)
-    if sheet.other_headers and not has_start:
-        reading.warnings.append(
-            "Each label covers its whole file. If times are among "
-            f"{', '.join(map(repr, sheet.other_headers))}, name them with --start-column and "
-            "--end-column."
-        )
-    if "channel" in map(name_key, sheet.other_headers):
-        reading.warnings.append(CHANNEL_NOT_READ)
-
     cells, clock = LabelCells(sheet), ClockCells(sheet.rows, ("start", "end"))
-    has_dates = any(has_date(row, "start") for row in sheet.rows)
+    has_dates = any(has_date(row, "start") or "start day" in row.cells for row in sheet.rows)
     is_in_one_file = is_named_after_audio or (len(audio.paths) == 1 and "day" not in sheet.headers)
     all_by_clock = not has_files and (has_dates or not is_in_one_file)
     has_dates = has_dates or any(may_be_excel_date(row, "start") for row in sheet.rows)
@@ -200,11 +204,26 @@ def read(
             f"{file.path.name} has no column of file names, no dates, and is not named after an "
             "audio file. Give the header of its files with --file-column."
         )
+
+    def is_by_clock(row: Row) -> bool:
+        # Beside a file's name, a single date may only say on which day it was recorded.
+        is_dated = has_date(row, "start") or (
+            "end day" in row.cells and ":" in str(row.cells.get("start"))
+        )
+        return all_by_clock or (has_start and is_dated and audio.has_start_times)
+
+    def length_s_of(row: Row) -> float | None:
+        return audio.known_duration_s(FileName(str(row.cells.get("file"))))
+
+    timing: Timing = "offsets" if has_start else "whole files"
+    check_unread_columns(
+        sheet, "clock" if any(map(is_by_clock, sheet.rows)) else timing, length_s_of
+    )
     in_doubt = []
 
     def annotation_of(row: Row) -> Annotation:
         name = FileName(filled(row, "file")) if has_files else None
-        if all_by_clock or (has_start and has_date(row, "start") and audio.has_start_times):
+        if is_by_clock(row):
             return cells.annotation(row, _clock_span(row, sheet, clock, options), name)
         time = _offsets(row, sheet)
         if time.end_s is not None:

@@ -20,14 +20,15 @@ from uabench_hf.dataset_scripts.annotations.annotation import (
     ReadingOptions,
 )
 from uabench_hf.dataset_scripts.annotations.columns import (
-    CHANNEL_NOT_READ,
     NAMES,
     LabelCells,
     columns_for,
     filled,
     new_reading,
+    read_rows,
 )
 from uabench_hf.dataset_scripts.annotations.time_cells import seconds_in
+from uabench_hf.dataset_scripts.annotations.unread_columns import check_unread_columns
 from uabench_hf.errors import UABenchError
 from uabench_hf.sheets import Column, Row, Sheet, SheetFile, name_key, write_csv
 
@@ -45,7 +46,6 @@ _NAMES = {
     "offset": ("file offset",),
     "end file": ("end path", "end file"),
     "selection": ("selection",),
-    "channel": ("channel",),
     **{role: NAMES[role] for role in ("label", "vessel", "day", "recording", "site")},
 }
 _OWN_COLUMNS = Column("selection", "view", "begin file", "begin path", "file offset")
@@ -118,7 +118,7 @@ def _check_times_are_in_files(path: Path, reading: Reading, audio: "AudioFolder"
 
 
 def read(file: SheetFile, options: ReadingOptions, audio: "AudioFolder") -> Reading:
-    sheet = file.read(columns_for(_NAMES, options.headers, ["start"]), may_be_empty=True)
+    sheet = read_rows(file, columns_for(_NAMES, options.headers, ["start"]), options)
     if not sheet.rows:
         return Reading()
     if "label" not in sheet.headers:
@@ -126,6 +126,7 @@ def read(file: SheetFile, options: ReadingOptions, audio: "AudioFolder") -> Read
             f"{file.path.name} is a Raven table without a known column of labels. Name one with "
             f"--label-column, from: {', '.join(sheet.other_headers[-20:])}."
         )
+    check_unread_columns(sheet, "offsets")
     has_file, has_offset = "file" in sheet.headers, "offset" in sheet.headers
     cells = LabelCells(sheet)
     file_starts_s: dict[FileName, float] = {}
@@ -148,19 +149,16 @@ def read(file: SheetFile, options: ReadingOptions, audio: "AudioFolder") -> Read
         end_file = _file(row, "end file", sheet) if row.text("end file") else None
         return cells.annotation(row, time, begin_file, end_file)
 
-    # Views repeat a selection's cells, apart from the channel.
+    # Views repeat a selection's cells.
     selections: dict[tuple[object, ...], Row] = {}
     for row in sheet.rows:
-        key = tuple(item for item in row.cells.items() if item[0] != "channel")
-        selections.setdefault(key, row)
+        selections.setdefault(tuple(row.cells.items()), row)
     reading = new_reading(" of a Raven table", sheet, say_rivals_of=["label", "vessel", "day"])
     reading.add_rows(selections.values(), annotation_of)
     if has_offset:
         reading.annotations = _with_end_files(reading.annotations, file_starts_s)
     elif has_file and name_key(sheet.headers["file"]).startswith("begin"):
         _check_times_are_in_files(file.path, reading, audio)
-    if {row.text("channel") for row in sheet.rows} - {"", "1"}:
-        reading.warnings.append(CHANNEL_NOT_READ)
     return reading
 
 

@@ -147,9 +147,9 @@ def warnings_of(
     if rule.group_by != "recording" and (
         unknown := sum(not grouping_value(item.recording, rule.group_by) for item in placed)
     ):
-        found.append(
-            f"The {rule.group_by} of {unknown:,} clips is unknown; they are grouped by recording."
-        )
+        found.append(f"{unknown:,} clips name no {rule.group_by}, and are grouped by recording.")
+    if rule.seed is None and not rule.manifest:
+        found.append("The splits are those of the audio's folders. --seed draws new ones.")
     if library.origin == "user" and (cuts := cut_clips_warning([item.scanned for item in placed])):
         found.append(cuts)
     faults = {

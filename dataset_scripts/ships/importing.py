@@ -6,8 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from uabench_hf.console import format_bytes, note, progress, warn
+from uabench_hf.dataset_scripts.annotations.annotation import some
 from uabench_hf.dataset_scripts.ships.audit import statistics_of, warnings_of
-from uabench_hf.dataset_scripts.ships.library import Library, Listing, relative_name
+from uabench_hf.dataset_scripts.ships.cut_clips import with_sources
+from uabench_hf.dataset_scripts.ships.library import Library, Listing, Recording, relative_name
 from uabench_hf.dataset_scripts.ships.mappings import DEFAULT_MAPPING, library_mapping
 from uabench_hf.dataset_scripts.ships.plan import (
     ImportOptions,
@@ -17,6 +19,7 @@ from uabench_hf.dataset_scripts.ships.plan import (
     manifest_of,
     place,
     split_rule,
+    ungroupable,
 )
 from uabench_hf.dataset_scripts.ships.scan import scan, with_unique_keys
 from uabench_hf.dataset_scripts.ships.segmenting import ShardWriter, plan_shards
@@ -62,11 +65,11 @@ def _refuse_or_skip(problems: Sequence[str], anything_usable: bool, skip_bad: bo
         warn(f"Skipped: {problem}")
 
 
-def _left_out(listing: Listing, placed: Sequence[Placed], problems: Sequence[str]) -> int:
+def _left_out(listing: Listing, usable: Sequence[Recording], problems: Sequence[str]) -> int:
     """Count the rows of which nothing is imported or, without a sheet, the unusable files."""
     if listing.label_rows is None:
         return len(problems)
-    return listing.label_rows - len({row for item in placed for row in item.recording.rows})
+    return listing.label_rows - len({row for recording in usable for row in recording.rows})
 
 
 def _describe(
@@ -185,11 +188,22 @@ def import_library(
         options.workers,
         is_download=library.origin == "imported",
     )
-    placed, unplaced = place(library, with_unique_keys(scanned), rule)
+    if library.origin == "user":
+        scanned = with_sources(scanned, options.recording_pattern)
+    scanned = with_unique_keys(scanned)
+    left_out = ungroupable(library, [item.recording for item in scanned], rule)
+    if unknown := [item.recording.key for item in scanned if item.recording.key in left_out]:
+        listing.caveats.append(
+            f"These are left out, because their {rule.group_by} is unknown and could be in any "
+            f"split: {some(unknown)}."
+        )
+    placed, unplaced = place(library, scanned, rule, left_out)
     problems = [*listing.problems, *unreadable, *unplaced]
     _refuse_or_skip(problems, bool(placed), options.skip_bad)
 
-    description = _describe(library, listing, placed, rule, _left_out(listing, placed, problems))
+    usable = [item.recording for item in placed]
+    usable += [item.recording for item in scanned if item.recording.key in left_out]
+    description = _describe(library, listing, placed, rule, _left_out(listing, usable, problems))
     description.name = options.name or description.name
     config = _stored_already(folder, description, options.overwrite)
     if config is None:

@@ -11,6 +11,11 @@ from uabench_hf.errors import check_limit
 
 MAX_FILES = 2_000_000
 AUDIO_SUFFIXES = (".wav", ".flac")
+SPLIT_OF_FOLDER = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "val", "valid", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing", "eval", "evaluation"), "test"),
+}
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,6 @@ class Recording:
     """The longer recording that it was cut from. Such clips always share a split."""
     vessel_id: str | None = None
     day: str | None = None
-    site: str | None = None
     start_s: float = 0.0
     end_s: float | None = None
     aliases: tuple[str, ...] = ()
@@ -35,7 +39,10 @@ class Recording:
     rows: tuple[int, ...] = ()
     """The labels that it comes from, by their number among all that were read."""
     is_declared_cut: bool = False
-    """Whether a user's sheet gave the parent."""
+    """Whether a user's sheet or the file's name gave the parent."""
+    site: str | None = None
+    given_split: str | None = None
+    """The split that its folder is named after."""
 
     @property
     def recording_id(self) -> str:
@@ -87,10 +94,10 @@ class Library:
     """The whole corpus, if it is known. It is what gets split, so a partial copy moves nothing."""
     frozen_split: Path | None = None
     """The manifest to apply under the default settings."""
-    spans_share_split: bool = True
-    """Whether all spans of one file are held together, and not only those of one recording."""
     generator: Mapping[str, object] = field(default_factory=dict)
     """For generated audio: the version and settings that stand for it in the digest."""
+    spans_share_split: bool = True
+    """Whether all spans of one file are held together, and not only those of one recording."""
 
 
 def label_key(label: str) -> str:

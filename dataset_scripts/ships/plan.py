@@ -1,10 +1,13 @@
 """Deciding what a config will hold: each recording's group and split, and the digest."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from uabench_hf.acoustics.front_end import PAPER_FRONT_END, FrontEnd
+from uabench_hf.dataset_scripts.annotations.annotation import some
 from uabench_hf.dataset_scripts.ships.library import Library, Recording, label_key
 from uabench_hf.dataset_scripts.ships.manifest import SplitManifest, listed_by_split, read_manifest
 from uabench_hf.dataset_scripts.ships.scan import Scanned
@@ -30,6 +33,7 @@ class ImportOptions:
     channel: int | None = None
     sample_rate_hz: int | None = None
     segment_s: float | None = None
+    recording_pattern: re.Pattern[str] | None = None
     split_file: Path | None = None
     skip_bad: bool = False
     overwrite: bool = False
@@ -40,6 +44,7 @@ class ImportOptions:
 class SplitRule:
     group_by: GroupBy
     seed: int | None
+    """None for a split that a file or the audio's folders give."""
     channel: int | None
     front_end: FrontEnd
     manifest: SplitManifest | None
@@ -76,7 +81,10 @@ def split_rule(
         seed = DEFAULT_SEED if options.seed is None else options.seed
         front_end = PAPER_FRONT_END.changed(options.sample_rate_hz, options.segment_s)
         rule = SplitRule(options.group_by or "recording", seed, options.channel, front_end, None)
-        if library.frozen_split and (rule.group_by, seed) == ("recording", DEFAULT_SEED):
+        is_given = any(recording.given_split for recording in recordings)
+        if is_given and options.seed is None and options.group_by is None:
+            rule = replace(rule, seed=None)
+        elif library.frozen_split and (rule.group_by, seed) == ("recording", DEFAULT_SEED):
             rule = replace(rule, manifest=read_manifest(library.frozen_split, library.name, ()))
     else:
         manifest = read_manifest(options.split_file, library.name, recordings)
@@ -115,22 +123,64 @@ def _fingerprints(
             yield from ((item.recording.recording_id, row) for row in item.recording.rows)
 
 
+def ungroupable(library: Library, recordings: Sequence[Recording], rule: SplitRule) -> set[str]:
+    """Return the keys of the recordings whose vessel, day or site could be in any split.
+
+    A class in which no vessel is named, such as background, is taken to have none.
+    """
+    if rule.group_by == "recording":
+        return set()
+    everything = [*recordings, *library.catalogue]
+    known = [each for each in everything if grouping_value(each, rule.group_by)]
+    known_passages = {(each.recording_id, each.label) for each in known}
+    labels = {each.label for each in (known if rule.group_by == "vessel" else everything)}
+    listed = rule.manifest.split_by_name() if rule.manifest else {}
+    return {
+        each.key
+        for each in everything
+        if each.label in labels
+        and (each.recording_id, each.label) not in known_passages
+        and not _listed_split(each, listed)
+    }
+
+
+def _listed_split(recording: Recording, split_of: Mapping[str, str]) -> str | None:
+    file_name = recording.key.rpartition("@")[0]
+    names = (recording.key, recording.recording_id, file_name)
+    return next((split_of[name] for name in names if name in split_of), None)
+
+
+def _given_splits(recordings: Sequence[Recording], group_of: Mapping[str, str]) -> dict[str, str]:
+    splits_of = defaultdict(set)
+    for recording in recordings:
+        splits_of[group_of[recording.recording_id]].add(recording.given_split)
+    if parted := sorted(group for group, splits in splits_of.items() if len(splits) > 1):
+        raise UABenchError(
+            "The folders put cuts of one recording, or identical audio, in different splits, so "
+            f"scores would be too high: {some(parted)}. Give --seed to draw a new split."
+        )
+    return {each.key: each.given_split for each in recordings if each.given_split}
+
+
 def place(
-    library: Library, scanned: Sequence[Scanned], rule: SplitRule
+    library: Library, scanned: Sequence[Scanned], rule: SplitRule, left_out: Set[str]
 ) -> tuple[list[Placed], list[str]]:
     """Return the recordings with their groups and splits, and those that the manifest omits."""
-    recordings = [*(item.recording for item in scanned), *library.catalogue]
-    group_of = merge_groups(
-        recordings, rule.group_by, _fingerprints(library, scanned, rule.group_by)
-    )
+    scanned = [item for item in scanned if item.recording.key not in left_out]
+    recordings = [item.recording for item in scanned]
+    recordings += [each for each in library.catalogue if each.key not in left_out]
+    fingerprints = _fingerprints(library, scanned, rule.group_by)
+    group_of = merge_groups(recordings, rule.group_by, fingerprints)
     if rule.manifest:
         split_of = rule.manifest.split_by_name()
+    elif rule.seed is None:
+        split_of = _given_splits(recordings, group_of)
     else:
-        split_of = split_recordings(recordings, group_of, rule.seed or 0)
+        split_of = split_recordings(recordings, group_of, rule.seed)
     placed, problems = [], []
     for item in scanned:
         recording = item.recording
-        if split := split_of.get(recording.key) or split_of.get(recording.recording_id):
+        if split := _listed_split(recording, split_of):
             placed.append(Placed(item, group_of[recording.recording_id], split))
         else:
             problems.append(f"{recording.path} is not in the split file.")

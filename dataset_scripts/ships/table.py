@@ -15,6 +15,7 @@ from uabench_hf.dataset_scripts.annotations.label_files import LABEL_SUFFIXES, r
 from uabench_hf.dataset_scripts.annotations.recorder_names import check_time_format, day_in_name
 from uabench_hf.dataset_scripts.ships.importing import import_library
 from uabench_hf.dataset_scripts.ships.library import (
+    SPLIT_OF_FOLDER,
     Library,
     Listing,
     Recording,
@@ -49,6 +50,9 @@ class Labels:
     file_time_zone: str | None = None
     labeller: Callable[[AudioFolder], Listing] | None = None
     """Labels the audio in place of label files, as an AIS log does."""
+    channel: int | None = None
+    ignored_columns: Sequence[str] = ()
+    keep_where: Sequence[str] = ()
 
 
 def _label_files_in(folder: Path) -> list[Path]:
@@ -77,7 +81,14 @@ def _list_labelled(root: Path, files: Mapping[str, Path], labels: Labels) -> Lis
         found=[
             path for folder in labels.paths if folder.is_dir() for path in _label_files_in(folder)
         ],
-        options=ReadingOptions(labels.worksheet, headers, label_zone),
+        options=ReadingOptions(
+            labels.worksheet,
+            headers,
+            label_zone,
+            labels.channel,
+            labels.ignored_columns,
+            labels.keep_where,
+        ),
         audio=audio,
     )
     for text in dict.fromkeys(reading.notes):
@@ -88,14 +99,23 @@ def _list_labelled(root: Path, files: Mapping[str, Path], labels: Labels) -> Lis
 
 
 def _list_folders(files: Mapping[str, Path], time_format: str | None) -> Listing:
+    """The outermost folders are the classes, unless they are splits that hold the classes."""
     listing = Listing(layout="class folders")
+    outermost = {label_key(name.partition("/")[0]) for name in files if "/" in name}
+    splits = outermost & SPLIT_OF_FOLDER.keys()
+    has_splits = len(splits) > 1 or splits == outermost
     for name, path in files.items():
-        if label := name.rpartition("/")[0].partition("/")[0].strip():
-            listing.recordings.append(
-                Recording(name, path, label, day=day_in_name(name, time_format))
+        folders = [folder.strip() for folder in name.split("/")[:-1]]
+        split = SPLIT_OF_FOLDER.get(label_key(folders.pop(0))) if has_splits and folders else None
+        if not folders or not folders[0]:
+            listing.problems.append(f"{path} is in no class's folder, and there is no --labels.")
+        elif has_splits and not split:
+            listing.problems.append(
+                f"{path} is not in {' or '.join(sorted(splits))}, as others are."
             )
         else:
-            listing.problems.append(f"{path} is in no class's folder, and there is no --labels.")
+            day = day_in_name(name, time_format)
+            listing.recordings.append(Recording(name, path, folders[0], day=day, given_split=split))
     return listing
 
 
@@ -185,7 +205,13 @@ def import_table(
     options: ImportOptions,
     library: Library = TABLE,
 ) -> StoredConfig:
-    if not labels.paths and (labels.worksheet or any(labels.columns.values())):
+    of_a_sheet = [
+        labels.worksheet,
+        *labels.columns.values(),
+        labels.ignored_columns,
+        labels.keep_where,
+    ]
+    if not labels.paths and any(of_a_sheet):
         raise UABenchError("Columns and worksheets belong to a sheet: name it with --labels.")
     if not (labels.paths or labels.labeller) and (labels.label_time_zone or labels.file_time_zone):
         raise UABenchError("Time zones place labels in clock time: name those with --labels.")

@@ -122,8 +122,9 @@ def _source_recording(name: str, rows: Sequence[tuple[int, LabelledSpan]]) -> st
 def list_annotations(reading: Reading, audio: AudioFolder) -> Listing:
     listing = Listing(layout="sheet", problems=list(reading.problems))
     listing.caveats += dict.fromkeys(reading.caveats)
-    brief = [item.where for item in reading.annotations if _is_brief(item.time)]
-    annotations = [item for item in reading.annotations if not _is_brief(item.time)]
+    labelled = [item for item in reading.annotations if item.label not in _PREDICTED_NON_CLASSES]
+    brief = [item.where for item in labelled if _is_brief(item.time)]
+    annotations = [item for item in labelled if not _is_brief(item.time)]
     placed, problems = placed_annotations(annotations, audio)
     listing.problems += problems
     rows_in: dict[str, list[tuple[int, LabelledSpan]]] = defaultdict(list)
@@ -173,7 +174,7 @@ def list_annotations(reading: Reading, audio: AudioFolder) -> Listing:
             f"No label falls within any file. {Timeline(audio).recorded_period()} Check the time "
             "zones."
             if by_clock
-            else f"Every span is under the limit of {MIN_SPAN_S} s."
+            else f"No span has a class and a length of at least {MIN_SPAN_S} s."
         )
     if brief:
         listing.caveats.append(f"Spans under {MIN_SPAN_S} s are left out: {some(brief)}.")
@@ -190,8 +191,6 @@ def list_annotations(reading: Reading, audio: AudioFolder) -> Listing:
         listing.caveats.append(f"Files without a label are left out: {some(unlabelled)}.")
     if any(item.time != Offsets() for item in annotations):
         listing.caveats.append("Time without a label is left out; it is not taken for background.")
-    if kept := {item.label for item in annotations} & {*_PREDICTED_NON_CLASSES}:
-        listing.caveats.append(
-            f"Rows labelled {' or '.join(sorted(kept))} become a class, unless you delete them."
-        )
+    if len(labelled) < len(reading.annotations):
+        listing.caveats.append(f"Rows labelled {' or '.join(_PREDICTED_NON_CLASSES)} are left out.")
     return listing

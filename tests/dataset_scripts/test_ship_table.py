@@ -220,18 +220,6 @@ def test_prefixed_time_columns_are_found(run, tmp_path):
     assert facts(tmp_path) == [("a.wav", 3, "tug", None, None)]
 
 
-@pytest.mark.parametrize("headers", [("time", "duration"), ("t_in", "t_out")])
-def test_columns_that_may_be_times_are_not_ignored_in_silence(run, headers):
-    printed = run(f"file,label,{','.join(headers)}\nb.flac,tug,1,2\n").err
-    warning = next(line for line in printed.splitlines() if "whole file" in line)
-    assert all(repr(header) in warning for header in headers)
-    assert "duration from" not in printed
-
-
-def test_a_channel_column_is_not_ignored_in_silence(run):
-    assert "--channel" in run("file,label,start,end,Channel\nb.flac,tug,0,3,2\n").err
-
-
 def test_a_failed_formula_is_not_a_label(run):
     assert "row 2: label is #N/A" in run("file,label\nb.flac,#N/A\n", status=1).err
 

@@ -74,6 +74,47 @@ def test_cuts_get_a_stored_warning_until_their_recordings_are_declared(tmp_path)
     assert len({(row["group"], row["split"]) for row in rows}) == 4
 
 
+@pytest.mark.parametrize(
+    ("form", "pattern"),
+    [
+        ("0.9{n}1_{n}_2024050{r}_080000_{n}0.0s_{n}3.0s", None),
+        ("rec{r}_0{n}5s", None),
+        ("rec{r}-Chunk-{n}", None),
+        ("rec{r}_{n}", None),
+        ("rec{r}/{n}", None),
+        ("{n}of{r}", r"of(\d)"),
+    ],
+)
+def test_files_whose_names_show_one_recording_are_one_group(tmp_path, form, pattern):
+    recording_of = {
+        f"{'ab'[n // 4]}/{form.format(r=r, n=n)}.wav": r for r in range(1, 5) for n in range(6)
+    }
+    write_folder(tmp_path / "audio", dict.fromkeys(recording_of, 0.5))
+    info, rows = imported(tmp_path, recording_pattern=pattern)
+    pairs = {(recording_of[row["source_file"]], row["group"], row["split"]) for row in rows}
+    assert len(pairs) == info.statistics["recordings"] == 4
+    assert not any(text.startswith(LOOKS_LIKE_CUTS) for text in info.caveats)
+
+
+def test_a_pattern_can_keep_files_apart_and_must_fit_one(tmp_path):
+    write_folder(tmp_path / "audio", {"a/x_part1.wav": 1, "a/x_part2.wav": 1})
+    assert imported(tmp_path, recording_pattern="(.+)")[0].statistics["recordings"] == 2
+    for pattern, complaint in {"x": "one group", "(": "no regular", "(y)": "fits no"}.items():
+        with pytest.raises(uabench_hf.UABenchError, match=complaint):
+            imported(tmp_path, recording_pattern=pattern)
+
+
+@pytest.mark.parametrize(("group_by", "kept"), [("vessel", "abd"), ("day", "ab")])
+def test_a_recording_that_could_be_in_any_group_is_in_no_split(tmp_path, group_by, kept):
+    write_folder(tmp_path / "audio", {f"{name}.wav": 1 for name in "abcd"})
+    sheet = "file,label,vessel,day\na,tug,Ana,1\nb,tug,Bo,2\nc,tug,,\nd,rain,,\n"
+    info, rows = imported(tmp_path, sheet, group_by=group_by)
+    assert "".join(sorted(row["source_file"][0] for row in rows)) == kept
+    assert f"their {group_by} is unknown and could be in any split: c.wav" in str(info.caveats)
+    manifest = tmp_path / "data" / info.split_manifest.path
+    assert imported(tmp_path, sheet, "again", split_file=manifest)[0].digest == info.digest
+
+
 @pytest.mark.parametrize("file_header", ["file", "clip"])
 def test_a_column_called_recording_declares_cuts(tmp_path, file_header):
     root = write_folder(tmp_path / "audio", {"1.wav": 1, "2.wav": 1, "3.wav": 1})

@@ -1,7 +1,7 @@
 """Finding the header of a sheet by its column names."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -71,10 +71,13 @@ class Header:
     """For each column found, where its best name stands: more than once if it is repeated."""
 
 
-def _as_header(grid: Grid, line: Line, columns: Mapping[str, Column]) -> Header:
+def _as_header(
+    grid: Grid, line: Line, columns: Mapping[str, Column], hidden: Collection[str]
+) -> Header:
     names = {at: str(cell) for at, cell in line[1].items()}
+    shown = {at: name for at, name in names.items() if name_key(name) not in hidden}
     matches = {
-        key: {at: found for at, name in names.items() if (found := column.match(name))}
+        key: {at: found for at, name in shown.items() if (found := column.match(name))}
         for key, column in columns.items()
     }
     positions: dict[str, list[int]] = {}
@@ -94,7 +97,9 @@ def _as_header(grid: Grid, line: Line, columns: Mapping[str, Column]) -> Header:
     )
 
 
-def find_header(path: Path, grids: Sequence[Grid], columns: Mapping[str, Column]) -> Header:
+def find_header(
+    path: Path, grids: Sequence[Grid], columns: Mapping[str, Column], hidden: Collection[str] = ()
+) -> Header:
     required = {key for key, column in columns.items() if column.required}
     tried: list[Header] = []
     complete: list[Header] = []
@@ -102,7 +107,7 @@ def find_header(path: Path, grids: Sequence[Grid], columns: Mapping[str, Column]
     for grid in grids:
         try:
             for line in islice(grid.lines(), MAX_TITLE_ROWS + 1):
-                tried.append(header := _as_header(grid, line, columns))
+                tried.append(header := _as_header(grid, line, columns, hidden))
                 if header.positions and required <= header.positions.keys():
                     complete.append(header)
                     break

@@ -1,8 +1,8 @@
 """Reading the rows below a sheet's header."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from uabench_hf.errors import UABenchError, unknown_name
@@ -33,6 +33,8 @@ class Sheet:
     rows: list[Row]
     skipped_lines: list[int]
     """The rows below the header that were taken for comments or totals."""
+    unread: dict[int, Row] = field(default_factory=dict)
+    """If they were asked for: by line, the cells of the other columns, under their headers."""
 
 
 def _is_comment(cells: Mapping[int, Cell], header: Header) -> bool:
@@ -110,20 +112,30 @@ class SheetFile:
     grids: Sequence[Grid]
     text: str | None = None
     """None for a workbook."""
+    hidden: frozenset[str] = frozenset()
+
+    def without(self, headers: Iterable[str]) -> "SheetFile":
+        """Return the file as if it lacked these columns."""
+        return replace(self, hidden=self.hidden.union(map(name_key, headers)))
 
     def headers_with(self, columns: Mapping[str, Column]) -> list[str]:
         """Return the row that names the required columns; it is empty if there is none."""
         try:
-            return list(find_header(self.path, self.grids, columns).names.values())
+            names = find_header(self.path, self.grids, columns, self.hidden).names.values()
         except MissingColumn:
             return []
+        return [name for name in names if name_key(name) not in self.hidden]
 
     def read(
-        self, columns: Mapping[str, Column], may_be_empty: bool = False, measurements: bool = False
+        self,
+        columns: Mapping[str, Column],
+        may_be_empty: bool = False,
+        measurements: bool = False,
+        with_unread: bool = False,
     ) -> Sheet:
         """In a sheet of `measurements`, a full row that starts with Total or Mean is no data."""
         path = self.path
-        header = find_header(path, self.grids, columns)
+        header = find_header(path, self.grids, columns, self.hidden)
         headers, units = _headers_and_units(path, header, columns)
         position = {key: found[0] for key, found in header.positions.items()}
 
@@ -148,12 +160,21 @@ class SheetFile:
         # Spreadsheets separate with semicolons exactly where the comma is decimal.
         usual_mark = None if marks else "," if header.grid.separator == ";" else "."
         source = RowContext(path, headers, marks.pop() if len(marks) == 1 else None, usual_mark)
-        others = [name for at, name in header.names.items() if at not in position.values()]
+        other_at = {
+            at: name
+            for at, name in header.names.items()
+            if at not in position.values() and name_key(name) not in self.hidden
+        }
+        others = list(other_at.values())
         rivals = {
             key: found for key in headers if (found := list(filter(columns[key].match, others)))
         }
         rows = [Row(source, number, cells) for number, cells in body]
-        return Sheet(headers, units, others, rivals, rows, skipped_lines)
+        unread = {
+            number: Row(source, number, {other_at[at]: cells[at] for at in other_at.keys() & cells})
+            for number, cells in (_body(path, header, []) if with_unread else ())
+        }
+        return Sheet(headers, units, others, rivals, rows, skipped_lines, unread)
 
 
 def open_sheet(path: Path, worksheet: str | None = None) -> SheetFile:

@@ -14,6 +14,14 @@ LABEL_CASES = {
         {"r1.wav": 10, "r2.wav": 10},
         [("r1.wav", 0, 10, "Ferry"), ("r2.wav", 0, 10, "Tug")],
     ),
+    "aplose-rejected-by-reviewers/results.csv": (
+        dict.fromkeys(["a.wav", "b.wav", "c.wav"], 30),
+        [("a.wav", 2, 11, "tug"), ("c.wav", 12, 18, "ferry")],
+    ),
+    "table-name-with-suffix": (
+        {f"Bay_20240501_0{hour}0000.wav": 30 for hour in (8, 9)},
+        [("Bay_20240501_080000.wav", 2, 11, "tug"), ("Bay_20240501_090000.wav", 5, 20, "ferry")],
+    ),
     "audacity-label-track/a.txt": (
         {"a.wav": 30},
         [("a.wav", 2, 8, "tug"), ("a.wav", 12, 21, "ferry")],
@@ -52,6 +60,49 @@ def test_labels(run, tmp_path, case):
     ]
     assert "Excel" not in printed
     assert printed.count("under 0.1 s are left out: table.txt, row 2.") == ("short" in case)
+
+
+DAYS = {f"2024050{day}_081000.wav": "ferry" if day == 5 else "dredger" for day in (1, 2, 3, 5)}
+BY_DAY = (DAYS, 30, {}, [(name, 0, 30, label) for name, label in DAYS.items()])
+WEST = ["20240501T080000-0700.wav", "20240501T150000-0700.wav"]
+HARPS = ["SITE_01_190321_080000.x.wav", "SITE_01_190321_090000.x.wav"]
+CLOCK_CASES = {
+    "end-date-column/log.csv": BY_DAY,
+    "end-date-column/log-start-date.csv": BY_DAY,
+    "name-with-zone/ships.csv": (WEST, 60, {}, [(WEST[0], 10, 40, "tug")]),
+    "triton-logger/log.csv": (
+        HARPS,
+        120,
+        {"label": "Call"},
+        [(HARPS[0], 10, 40, "Ship"), (HARPS[1], 60, 90, "Echosounder")],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CLOCK_CASES)
+def test_labels_in_clock_time(tmp_path, case):
+    names, seconds, columns, expected = CLOCK_CASES[case]
+    root = write_folder(tmp_path, dict.fromkeys(names, seconds))
+    zones = {"label_time_zone": "UTC", "file_time_zone": "UTC"}
+    listing = listed(root, CASES / "labels" / case, columns=columns, **zones)
+    assert (spans(listing), listing.problems) == (expected, [])
+
+
+def test_folders_named_after_splits_are_the_splits(run, tmp_path):
+    names = [f"{split}/{label}/0.wav" for split in ("train", "val", "Test") for label in "ab"]
+    write_folder(tmp_path / "audio", dict.fromkeys(names, 1))
+    run()
+    rows = stored(tmp_path / "data", "x")[1]
+    assert [(row["split"], row["label"], row["source_file"][:3]) for row in rows] == [
+        (split, label, folder)
+        for split, folder in (("train", "tra"), ("validation", "val"), ("test", "Tes"))
+        for label in "ab"
+    ]
+    write_folder(tmp_path / "audio", {"train/a/r_seg1.wav": 1, "Test/a/r_seg2.wav": 1})
+    assert "--seed" in run("--overwrite", status=1)
+    run("--overwrite", "--seed", 1)
+    rows = stored(tmp_path / "data", "x")[1]
+    assert len({row["split"] for row in rows if "seg" in row["id"]}) == 1
 
 
 def test_a_file_of_the_same_name_at_another_site(run, tmp_path):

@@ -169,7 +169,7 @@ def test_every_format_names_a_bad_row_once_and_keeps_the_others(read, form, row,
 
 def test_what_predict_writes_imports_again(tmp_path):
     root = write_folder(tmp_path / "audio", {"north/x.wav": 9, "south/x.wav": 9})
-    own = [(0, 2.25, '=big "one"'), (2.25, 3.75, '=big "one"'), (3.75, 9, "(no signal)")]
+    own = [(0, 2.25, '=big "one"'), (2.25, 3.75, '=big "one"'), (3.75, 9, "tug")]
     for site in ("north", "south"):
         audio, stem = root / site / "x.wav", f"{site}-x"
         selections = [raven.Selection(*row, np.float32(0.5)) for row in own]
