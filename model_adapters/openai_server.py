@@ -1,6 +1,7 @@
 """`openai:NAME`: a model behind any server that speaks OpenAI's chat completions."""
 
 import base64
+import json
 import math
 import os
 import re
@@ -11,13 +12,14 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, JsonValue
 
 from uabench_hf.acoustics.audio import encode_wav
 from uabench_hf.arrays import Audio
 from uabench_hf.errors import UABenchError, require_extra
 from uabench_hf.files import json_sha256
 from uabench_hf.model import Dialogue
+from uabench_hf.model_adapters.chat_completion import ChatCompletion
 from uabench_hf.model_adapters.options import SamplingOptions, parse_options
 
 MAX_CONCURRENCY = 512
@@ -29,6 +31,8 @@ _LOCAL_PATH = re.compile(r"[/\\~.]|[A-Za-z]:[/\\]")
 _RESERVED_FIELDS = {"model", "messages", "stream", "n", "max_tokens", "temperature"}
 _LISTED_TOKENS = 20  # the most that OpenAI and vLLM return
 _REFUSED_REQUEST = (400, 422, 500)
+_PLAIN_WORD = re.compile(r"[a-z]{1,10}")
+_SECRET_FIELD = re.compile(r"key|token$|secret|passw|auth|user", re.IGNORECASE)
 
 
 class ServerOptions(SamplingOptions):
@@ -41,9 +45,9 @@ class ServerOptions(SamplingOptions):
     timeout_s: float = Field(300, gt=0, allow_inf_nan=False)
     audio_first: bool = True
     pcm16: bool = False
-    extra_body: dict[str, Any] = Field(default_factory=dict)
+    extra_body: dict[str, JsonValue] = Field(default_factory=dict)
     revision: str | None = None
-    trained_on_benchmark: bool = False
+    trained_on_benchmark: bool | None = None
 
 
 def wav_base64(audio: Audio, pcm16: bool = False) -> str:
@@ -53,14 +57,26 @@ def wav_base64(audio: Audio, pcm16: bool = False) -> str:
     return base64.b64encode(encode_wav(audio, "PCM_16" if pcm16 or is_exact else "FLOAT")).decode()
 
 
-def _listed_letters(response: Any, dialogue: Dialogue) -> dict[str, float]:
-    positions = getattr(response.choices[0].logprobs, "content", None)
-    if not positions or not positions[0].top_logprobs:
+def publishable(value: JsonValue, field: str = "") -> JsonValue:
+    """Return request fields as a run records them. Text that might be a secret is hashed."""
+    if _SECRET_FIELD.search(field):
+        return "set"
+    if isinstance(value, dict):
+        return {name: publishable(each, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [publishable(each) for each in value]
+    if isinstance(value, str) and not _PLAIN_WORD.fullmatch(value):
+        return f"sha256:{json_sha256(value)[:8]}"
+    return value
+
+
+def _listed_letters(response: ChatCompletion, dialogue: Dialogue) -> dict[str, float]:
+    if not (tokens := response.likeliest_first_tokens()):
         raise UABenchError(
             "The server returns no log-probabilities, so an answer cannot be chosen by likelihood."
         )
     found = dict.fromkeys(dialogue.options, -math.inf)
-    for listed in positions[0].top_logprobs:
+    for listed in tokens:
         # Some tokenizers begin a reply with a space.
         if (letter := listed.token.strip()) in found and listed.logprob is not None:
             found[letter] = max(found[letter], listed.logprob)
@@ -91,18 +107,21 @@ class ServerModel:
         name = PureWindowsPath(self._name).name if _LOCAL_PATH.match(self._name) else self._name
         decoding = self._options.decoding()
         deciding = [self._name, settings, self._options.extra_body]
-        return {
+        identity: dict[str, Any] = {
             "name": name,
             "served": True,
             **settings,
             "decoding": decoding | {"extra_fields": sorted(self._options.extra_body)},
             "fingerprint": json_sha256(deciding if decoding["greedy"] else [*deciding, decoding]),
-            **({"trained_on_benchmark": True} if self._options.trained_on_benchmark else {}),
         }
+        if self._options.extra_body:
+            identity["protocol"] = {"extra_body": publishable(self._options.extra_body)}
+        if self._options.trained_on_benchmark is not None:
+            identity["trained_on_benchmark"] = self._options.trained_on_benchmark
+        return identity
 
     def reply(self, dialogues: Sequence[Dialogue]) -> list[str]:
-        messages = [response.choices[0].message for response in self._complete_all(dialogues)]
-        return [(message.content or message.refusal or "").strip() for message in messages]
+        return [response.reply() for response in self._complete_all(dialogues)]
 
     def letter_log_probabilities(self, dialogues: Sequence[Dialogue]) -> list[dict[str, float]]:
         """A server lists only its likeliest tokens. A letter that is not among them gets -inf."""
@@ -113,10 +132,9 @@ class ServerModel:
 
     def prompt_token_counts(self, dialogues: Sequence[Dialogue]) -> list[int | None]:
         """Return the server's count for each prompt. An empty clip is not sent."""
-        usages = [response.usage for response in self._complete_all(dialogues)]
-        return [(usage and usage.prompt_tokens) or None for usage in usages]
+        return [response.prompt_tokens() for response in self._complete_all(dialogues)]
 
-    def _complete_all(self, dialogues: Sequence[Dialogue], **fields: Any) -> list[Any]:
+    def _complete_all(self, dialogues: Sequence[Dialogue], **fields: Any) -> list[ChatCompletion]:
         pool = ThreadPoolExecutor(self._options.concurrency)
         try:
             return list(pool.map(partial(self._complete, **fields), dialogues))
@@ -142,8 +160,10 @@ class ServerModel:
         usual: dict[str, Any] = {"temperature": 0, "max_tokens": dialogue.max_new_tokens}
         if temperature := self._options.temperature:
             usual |= {"temperature": temperature, "seed": self._options.seed_for(dialogue)}
+        if self._options.top_p < 1:
+            usual["top_p"] = self._options.top_p
         send = partial(
-            self._client.chat.completions.create,
+            self._client.chat.completions.with_raw_response.create,
             model=self._name,
             extra_body=self._options.extra_body,
             **{**usual, **fields},
@@ -157,12 +177,14 @@ class ServerModel:
         # Mistral's tokenizer refuses an empty message. It strips a space, leaving the empty turn.
         return send(messages=self._messages(dialogue, empty_reply=" "))
 
-    def _complete(self, dialogue: Dialogue, **fields: Any) -> Any:
+    def _complete(self, dialogue: Dialogue, **fields: Any) -> ChatCompletion:
         """Return a response that holds an answer. Failures are stored, so they name no secret."""
         import openai
 
         try:
-            response = self._request(dialogue, fields)
+            response = ChatCompletion.model_validate(
+                json.loads(self._request(dialogue, fields).content)
+            )
         except (openai.AuthenticationError, openai.PermissionDeniedError) as error:
             variable = self._options.api_key_env or _DEFAULT_KEY_VARIABLE
             cause = f"refused access ({error.status_code}). Check the key in {variable}."
@@ -173,15 +195,11 @@ class ServerModel:
         except openai.APIConnectionError:
             cause = "cannot be reached. Check that it is running, and check -M base_url."
         except (openai.APIError, ValueError):
-            cause = "sent something other than a chat completion."
+            cause = "sent something other than a chat completion. Does base_url end in /v1?"
         else:
-            choices = getattr(response, "choices", None)
-            if not choices or not choices[0].message:
-                cause = "sent something other than a chat completion. Does base_url end in /v1?"
-            elif (reason := str(choices[0].finish_reason)) in ("error", "abort"):
-                cause = f"broke off its reply ({reason})."
-            else:
+            if (failure := response.failure()) is None:
                 return response
+            cause = self._without_secrets(failure)
         raise UABenchError(f"The server {cause}")
 
     def _without_secrets(self, text: str) -> str:
@@ -201,6 +219,8 @@ def load(name: str, /, **given: Any) -> ServerModel:
         raise UABenchError(f"extra_body cannot set {', '.join(reserved)}: the protocol does.")
     if options.temperature and "seed" in options.extra_body:
         raise UABenchError("Give the seed with -M seed=, and not in extra_body.")
+    if options.top_p < 1 and "top_p" in options.extra_body:
+        raise UABenchError("top_p is given twice: with -M top_p=, and in extra_body.")
     key = os.environ.get(options.api_key_env or _DEFAULT_KEY_VARIABLE, "").strip()
     if options.api_key_env and not key:
         # Not echoed: it may be the key itself.

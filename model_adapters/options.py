@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, JsonValue, ValidationError, model_validator
 
 from uabench_hf import defaults
 from uabench_hf.acoustics.draws import Draws
@@ -18,23 +18,27 @@ Options = TypeVar("Options", bound=BaseModel)
 class SamplingOptions(BaseModel):
     temperature: float = Field(0, ge=0, le=100)
     """0 is greedy decoding, the paper's."""
+    top_p: float = Field(1, gt=0, le=1)
     seed: int = Field(defaults.SEED, ge=0)
 
     @model_validator(mode="after")
-    def _seed_is_used(self) -> Self:
-        if "seed" in self.model_fields_set and not self.temperature:
-            raise ValueError("greedy decoding uses no seed. To sample, also give a temperature")
+    def _sampling_is_used(self) -> Self:
+        for name in ("seed", "top_p"):
+            if name in self.model_fields_set and not self.temperature:
+                raise ValueError(f"greedy decoding uses no {name}. To sample, give a temperature")
         return self
 
-    def decoding(self) -> dict[str, Any]:
+    def decoding(self) -> dict[str, JsonValue]:
         """Return the entry for a model's identity."""
         if not self.temperature:
             return {"greedy": True}
-        return {"greedy": False, "temperature": self.temperature, "seed": self.seed}
+        nucleus = {"top_p": self.top_p} if self.top_p < 1 else {}
+        return {"greedy": False, "temperature": self.temperature, "seed": self.seed, **nucleus}
 
     def seed_for(self, dialogue: Dialogue) -> int:
         """Give each reply its own seed, so that it depends on neither its batch nor the order."""
-        return Draws("sampling", self.seed, dialogue.key, dialogue.turn).integer(0, 2**31 - 1)
+        seed = self.seed if dialogue.seed is None else dialogue.seed
+        return Draws("sampling", seed, dialogue.key, dialogue.turn).integer(0, 2**31 - 1)
 
 
 def parse_options(schema: type[Options], given: Mapping[str, Any], model_kind: str) -> Options:

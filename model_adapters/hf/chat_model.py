@@ -82,7 +82,8 @@ class ChatModel:
         limit = max(dialogue.max_new_tokens for dialogue in dialogues)
         processors = []
         if temperature := self._sampling.temperature:
-            processors.append(Sampler(temperature, list(map(self._sampling.seed_for, dialogues))))
+            seeds = list(map(self._sampling.seed_for, dialogues))
+            processors.append(Sampler(temperature, seeds, self._sampling.top_p))
         rows, _ = self._generate(dialogues, max_new_tokens=limit, logits_processor=processors)
         return [
             self.prompter.decode(row[: dialogue.max_new_tokens])

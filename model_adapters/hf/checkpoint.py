@@ -22,6 +22,7 @@ from uabench_hf.store.versioned import MAX_DOCUMENT_BYTES, read_versioned
 
 TRAINING_FILE = "uabench_training.json"
 TRAINING_FORMAT_VERSION = 1
+ADAPTER_FILE = "adapter_config.json"
 
 # Weights, settings, vocabularies, templates and remote code: all that can change a reply.
 _LOADED_SUFFIXES = {".safetensors", ".json", ".model", ".txt", ".jinja", ".py"}
@@ -76,7 +77,7 @@ class Checkpoint:
                 try:
                     path = hf_hub_download(name, "config.json", revision=revision)
                 except EntryNotFoundError:
-                    path = hf_hub_download(name, TRAINING_FILE, revision=revision)
+                    path = hf_hub_download(name, ADAPTER_FILE, revision=revision)
             except HFValidationError:
                 raise UABenchError(f"There is no folder {name}, and it is not a Hub id.") from None
         # The cache names a snapshot after its commit.
@@ -99,6 +100,16 @@ class Checkpoint:
             return Path(hf_hub_download(self.source, name, revision=self.commit))
         except EntryNotFoundError:
             return None
+
+    def has(self, *names: str) -> bool:
+        """Return whether it holds any of these files."""
+        return any(map(self._file, names))
+
+    @property
+    def is_adapter(self) -> bool:
+        """Whether it holds a PEFT adapter, such as LoRA weights, and not a whole model."""
+        whole = ("model.safetensors.index.json", "model.safetensors")
+        return self.has(ADAPTER_FILE) and not self.has(*whole)
 
     def config(self) -> dict[str, Any]:
         """Return config.json as plain data, so that no code of the checkpoint's runs."""

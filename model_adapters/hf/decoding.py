@@ -12,14 +12,18 @@ class Sampler(transformers.LogitsProcessor):
     The highest score after adding Gumbel noise is a draw from the softmax.
     """
 
-    def __init__(self, temperature: float, seeds: Sequence[int]) -> None:
+    def __init__(self, temperature: float, seeds: Sequence[int], top_p: float = 1.0) -> None:
         self._temperature = temperature
         self._seeds = seeds
+        self._nucleus = transformers.TopPLogitsWarper(top_p) if top_p < 1 else None
         self._generators: list[torch.Generator] = []
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         if not self._generators:
             self._generators = [torch.Generator(scores.device).manual_seed(s) for s in self._seeds]
+        if self._nucleus:
+            kept = self._nucleus(input_ids, scores / self._temperature)  # type: ignore[arg-type]
+            scores = scores.masked_fill(kept.isneginf(), -torch.inf)
         noise = torch.empty_like(scores)
         for row, generator in zip(noise, self._generators, strict=True):
             row.exponential_(generator=generator)

@@ -1,5 +1,7 @@
 """From a name and options to a model that is ready to answer."""
 
+import copy
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -7,17 +9,18 @@ from typing import Any, Literal
 
 import torch
 import transformers
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, JsonValue
 from safetensors import SafetensorError
 
 from uabench_hf.console import warn
-from uabench_hf.errors import UABenchError, require_extra
+from uabench_hf.errors import UABenchError
 from uabench_hf.files import json_sha256
 from uabench_hf.model import SAMPLE_RATE_HZ
+from uabench_hf.model_adapters.hf.adapters import base_of, with_adapter
 from uabench_hf.model_adapters.hf.aero import Aero
 from uabench_hf.model_adapters.hf.audio_flamingo import AudioFlamingoNext
 from uabench_hf.model_adapters.hf.chat_model import ChatModel
-from uabench_hf.model_adapters.hf.checkpoint import BaseCheckpoint, Checkpoint
+from uabench_hf.model_adapters.hf.checkpoint import Checkpoint
 from uabench_hf.model_adapters.hf.family import Family
 from uabench_hf.model_adapters.hf.gemma4 import Gemma4, Gemma4Unified
 from uabench_hf.model_adapters.hf.midashenglm import MiDashengLM
@@ -44,6 +47,7 @@ FAMILIES = (
 )
 
 _CPU_BATCH_SIZE = 16
+_SET_BY_THE_PROTOCOL = {"messages", "add_generation_prompt"}
 
 
 class HfOptions(SamplingOptions):
@@ -57,6 +61,8 @@ class HfOptions(SamplingOptions):
     repetition_penalty: float | None = Field(None, gt=0, allow_inf_nan=False)
     revision: str | None = None
     base: str | None = None
+    chat_template_kwargs: dict[str, JsonValue] = Field(default_factory=dict)
+    trained_on_benchmark: bool | None = None
     trust_remote_code: bool = False
 
 
@@ -78,22 +84,24 @@ def loading_errors(name: str) -> Iterator[None]:
         raise UABenchError(f"Cannot load {name}: {' '.join(str(error).split()):.600}") from None
 
 
-def _base_of(adapter: Checkpoint, base: BaseCheckpoint, given: str | None) -> Checkpoint:
-    if given is None and not base.on_hub:
-        raise UABenchError(
-            f"{adapter.name} holds LoRA weights for the local checkpoint {base.name}. "
-            "Say where that is with -M base=FOLDER."
-        )
-    found = Checkpoint.find(given) if given else Checkpoint.find(base.name, base.fingerprint)
-    if found.fingerprint() != base.fingerprint:
-        raise UABenchError(
-            f"{found.source} is not the checkpoint that {adapter.name} was trained on: "
-            f"that was {base.name} with fingerprint {base.fingerprint[:12]}."
-        )
-    return found
+def _with_template_options(
+    family: Family, processor: Any, given: Mapping[str, JsonValue]
+) -> Family:
+    if not given:
+        return family
+    if type(family).encode is not Family.encode:
+        raise UABenchError(f"The {family.name} adapter takes no chat_template_kwargs.")
+    words = set(re.findall(r"\w+", str(processor.chat_template))) - _SET_BY_THE_PROTOCOL
+    if unused := sorted(given.keys() - words):
+        raise UABenchError(f"The chat template has no option {', '.join(unused)}.")
+    changed = copy.copy(family)
+    changed.template_options = {**family.template_options, **given}
+    return changed
 
 
-def _load_parts(checkpoint: Checkpoint, options: HfOptions) -> tuple[Any, Prompter]:
+def _load_parts(
+    checkpoint: Checkpoint, with_processor: Checkpoint, options: HfOptions
+) -> tuple[Any, Prompter]:
     config = checkpoint.config()
     family = family_of(config)
     is_native = config.get("model_type") in transformers.CONFIG_MAPPING
@@ -106,8 +114,8 @@ def _load_parts(checkpoint: Checkpoint, options: HfOptions) -> tuple[Any, Prompt
     if options.carry_cache and not family.carries_cache:
         raise UABenchError(f"The {family.name} adapter cannot carry the cache between turns.")
 
-    source = {**checkpoint.revision, "trust_remote_code": options.trust_remote_code}
-    processor = family.load_processor(checkpoint.source, **source)
+    trust = {"trust_remote_code": options.trust_remote_code}
+    processor = family.load_processor(with_processor.source, **with_processor.revision, **trust)
     extractor = getattr(processor, "feature_extractor", getattr(processor, "audio_processor", None))
     if extractor is None or not hasattr(processor, "tokenizer"):
         raise UABenchError(f"{checkpoint.name} takes no audio: its processor is for other input.")
@@ -119,13 +127,16 @@ def _load_parts(checkpoint: Checkpoint, options: HfOptions) -> tuple[Any, Prompt
             "Hz. Write an adapter that resamples: see docs/models.md."
         )
 
+    family = _with_template_options(family, processor, options.chat_template_kwargs)
+
     device_map = options.device_map or default_device_map()
     # The paper ran in bfloat16, which is many times slower than float32 on most CPUs.
     dtype = getattr(torch, options.dtype or ("float32" if device_map == "cpu" else "bfloat16"))
     model, report = family.load_model(
         checkpoint.source,
         config,
-        **source,
+        **checkpoint.revision,
+        **trust,
         dtype=dtype,
         device_map=one_gpu_or_all(checkpoint, dtype) if device_map == "auto" else device_map,
         attn_implementation=options.attn_implementation,
@@ -142,7 +153,7 @@ def _load_parts(checkpoint: Checkpoint, options: HfOptions) -> tuple[Any, Prompt
         pass_cache_by_its_old_name(model)
     if {"cpu", "disk"} & set(getattr(model, "hf_device_map", {}).values()) and device_map != "cpu":
         warn(f"{checkpoint.name} is partly off the GPU, which is slow.")
-    return model.eval(), Prompter(family, processor, model)
+    return model.eval(), Prompter(family, processor, model, bool(options.chat_template_kwargs))
 
 
 def load_chat_model(name: str, given: Mapping[str, Any]) -> ChatModel:
@@ -151,30 +162,34 @@ def load_chat_model(name: str, given: Mapping[str, Any]) -> ChatModel:
     training = checkpoint.training()
     if training and training.results is None:
         raise UABenchError(f"The training of {name} is unfinished. Run its command again.")
-    if training and training.base:
-        require_extra("models", "peft")
-        weights = _base_of(checkpoint, training.base, options.base)
+    if checkpoint.is_adapter:
+        weights = base_of(checkpoint, options.base)
     elif options.base:
-        raise UABenchError(f"{name} holds no LoRA weights from `uabench finetune`, so no base.")
+        raise UABenchError(f"{name} is a whole checkpoint and not an adapter, so it has no base.")
+    is_tuned_here = bool(training or weights.training())
+    if is_tuned_here and options.trained_on_benchmark is False:
+        raise UABenchError(f"{name} was trained on the benchmark, by `uabench finetune`.")
 
+    # Trainers save the processor beside an adapter, with the chat template that it learnt.
+    has_processor = checkpoint.has("processor_config.json", "preprocessor_config.json")
     with loading_errors(name):
-        model, prompter = _load_parts(weights, options)
+        model, prompter = _load_parts(weights, checkpoint if has_processor else weights, options)
         if weights is not checkpoint:
-            from peft import PeftModel
-
-            # Left unmerged: merging would round small updates away in bfloat16.
-            tuned = PeftModel.from_pretrained(model, checkpoint.source, **checkpoint.revision)
-            model = tuned.get_base_model().eval()
+            model = with_adapter(model, checkpoint)
 
     family = prompter.family
     generation = dict(family.generation)
-    if options.repetition_penalty is not None:
-        generation["repetition_penalty"] = options.repetition_penalty
+    usual_penalty = generation.get("repetition_penalty", model.generation_config.repetition_penalty)
+    protocol: dict[str, JsonValue] = {}
+    if options.repetition_penalty not in (None, usual_penalty or 1.0):
+        protocol["repetition_penalty"] = generation["repetition_penalty"] = (
+            options.repetition_penalty
+        )
     # A cache that is handed to `generate` cannot be combined with one that the checkpoint names.
     model.generation_config.cache_implementation = None
     carry_cache = family.carries_cache if options.carry_cache is None else options.carry_cache
 
-    penalty = generation.get("repetition_penalty", model.generation_config.repetition_penalty)
+    penalty = options.repetition_penalty or usual_penalty
     settings = {
         "family": family.name,
         "weights": checkpoint.fingerprint(),
@@ -183,11 +198,17 @@ def load_chat_model(name: str, given: Mapping[str, Any]) -> ChatModel:
         "carry_cache": carry_cache,
         "decoding": options.decoding() | {"repetition_penalty": penalty or 1.0},
     }
+    if weights is not checkpoint and not training:  # our own record holds the base's fingerprint
+        settings["base_weights"] = weights.fingerprint()
+    if options.chat_template_kwargs:
+        protocol["chat_template_kwargs"] = options.chat_template_kwargs
     identity = {"name": checkpoint.name, **settings, "fingerprint": json_sha256(settings)}
     if checkpoint.commit:
         identity |= {"hub_id": checkpoint.source, "revision": checkpoint.commit}
-    if training or weights.training():
-        identity["trained_on_benchmark"] = True
+    if protocol:
+        identity["protocol"] = protocol
+    if is_tuned_here or options.trained_on_benchmark is not None:
+        identity["trained_on_benchmark"] = is_tuned_here or options.trained_on_benchmark
 
     batch_size = family.batch_size
     if model.device.type == "cpu":

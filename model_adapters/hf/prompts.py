@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,15 @@ import torch
 
 from uabench_hf.arrays import Audio
 from uabench_hf.errors import UABenchError
-from uabench_hf.model import SAMPLE_RATE_HZ, Message
+from uabench_hf.model import SAMPLE_RATE_HZ, Message, Reply
 from uabench_hf.model_adapters.hf.carried_cache import Tokens, shared_length
 from uabench_hf.model_adapters.hf.family import Family
 
 Chats = Sequence[Sequence[Message]]
 SystemMessages = Sequence[str | None] | None
 """One for each chat."""
+
+_THINKING_MARKERS = {"<think>", "</think>", "[THINK]", "[/THINK]", "<|channel>", "<channel|>"}
 
 
 def unpadded(batch: Any) -> list[Tokens]:
@@ -57,7 +60,8 @@ class Opening:
 
 
 class Prompter:
-    def __init__(self, family: Family, processor: Any, model: Any) -> None:
+    def __init__(self, family: Family, processor: Any, model: Any, may_think: bool = False) -> None:
+        """With `may_think`, the special tokens that mark a thought stay in a reply."""
         self.family = family
         self.processor = processor
         self.tokenizer = tokenizer = processor.tokenizer
@@ -73,7 +77,10 @@ class Prompter:
         if tokenizer.pad_token_id is None:
             tokenizer.pad_token_id = self.stop_ids[0]
 
-        self._control_tokens = re.compile("|".join(map(re.escape, tokenizer.all_special_tokens)))
+        markers = _THINKING_MARKERS & tokenizer.get_vocab().keys() if may_think else set()
+        self._markers = {tokenizer.convert_tokens_to_ids(token): token for token in markers}
+        controls = [token for token in tokenizer.all_special_tokens if token not in markers]
+        self._control_tokens = re.compile("|".join(map(re.escape, controls)))
         owners = (model.config, processor, tokenizer)
         names = ("audio_token_id", "audio_token_index")
         found = (getattr(owner, name, None) for owner in owners for name in names)
@@ -134,9 +141,14 @@ class Prompter:
             return message
         return Message(message.role, self._control_tokens.sub("", message.text))
 
-    def decode(self, generated: Tokens) -> str:
+    def decode(self, generated: Tokens) -> Reply:
         """Return the text before the first stop token, trimmed as by the paper's evaluator."""
-        end = next((at for at, id_ in enumerate(generated) if id_ in self.stop_ids), len(generated))
-        return self.tokenizer.decode(
-            generated[:end], skip_special_tokens=True, clean_up_tokenization_spaces=False
-        ).strip()
+        end = next((at for at, id_ in enumerate(generated) if id_ in self.stop_ids), None)
+        pieces = [
+            marker
+            or self.tokenizer.decode(
+                list(tokens), skip_special_tokens=True, clean_up_tokenization_spaces=False
+            )
+            for marker, tokens in groupby(generated[:end], self._markers.get)
+        ]
+        return Reply("".join(pieces).strip(), "cut" if end is None else "complete")

@@ -103,3 +103,29 @@ def test_a_run_by_likelihood_that_samples_its_explanations_ignores_batching(
     assert replies == alone.to_pandas()["replies"].tolist()
     assert {each[0] for each in replies} <= {"A", "B"} and max(map(len, replies)) == 3
     assert not batched.metrics["standard"]
+
+
+def test_top_p_keeps_the_smallest_set_that_reaches_it():
+    logits = 2 * torch.tensor([0.5, 0.3, 0.15, 0.05]).log()  # these shares at a temperature of 2
+    drawn = Sampler(2.0, range(300), top_p=0.9)(None, logits.repeat(300, 1)).argmax(-1)
+    assert set(drawn.tolist()) == {0, 1, 2}
+
+
+def test_a_reply_without_a_stop_token_is_cut(folder):
+    prompter = hf.load(folder).prompter
+    letter, stop = prompter.letter_token("A"), prompter.stop_ids[0]
+    replies = [prompter.decode([letter, stop]), prompter.decode([letter])]
+    assert [(reply, reply.outcome) for reply in replies] == [("A", "complete"), ("A", "cut")]
+
+
+def test_a_thinking_switch_reaches_the_template_and_the_thought_stays_marked(tiny_checkpoint):
+    folder = str(tiny_checkpoint("gemma-4-unified"))
+    thinker = hf.load(folder, chat_template_kwargs={"enable_thinking": True})
+    assert thinker.identity()["protocol"] == {"chat_template_kwargs": {"enable_thinking": True}}
+    tokenizer, chat = thinker.prompter.tokenizer, [dialogue(CLIPS[0], "Q").messages]
+    prompts = [each.prompter.text_prompts(chat)[0] for each in (thinker, hf.load(folder))]
+    assert ["<channel|>" in tokenizer.decode(each) for each in prompts] == [False, True]
+    reply = "<|channel>thought\nA?<channel|>B"
+    assert thinker.prompter.decode(tokenizer.encode(reply, add_special_tokens=False)) == reply
+    with pytest.raises(UABenchError, match="template has no option enable_thinkng"):
+        hf.load(folder, chat_template_kwargs={"enable_thinkng": True})

@@ -4,54 +4,18 @@ import base64
 import io
 import json
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
 import soundfile
 
+import uabench_hf
+from tests.support.chat_server import KEY, completion, scripted_server  # noqa: F401
 from tests.support.dialogues import dialogue, sweep
 from tests.support.launch import free_port
 from uabench_hf.errors import UABenchError
 from uabench_hf.model_adapters.openai_server import load, wav_base64
 from uabench_hf.tasks.dialogue.check import check_model, made_up_material
-
-KEY = "sk-test-0123456789"
-
-
-def completion(text="A", finish_reason="stop", prompt_tokens=50):
-    message = {"role": "assistant", "content": text}
-    choices = [{"index": 0, "message": message, "finish_reason": finish_reason}]
-    return 200, {"choices": choices, "usage": {"prompt_tokens": prompt_tokens}}
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(request)
-        self.server.authorization = self.headers["Authorization"]
-        status, body = self.server.answer(request)
-        content = json.dumps(body).encode()
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(content)))
-        self.send_header("retry-after-ms", "1")
-        self.end_headers()
-        self.wfile.write(content)
-
-    def log_message(self, *arguments):
-        pass
-
-
-@pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
-        running.requests, running.answer = [], lambda request: completion()
-        running.url = f"http://127.0.0.1:{running.server_port}/v1"
-        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
-        yield running
-        running.shutdown()
 
 
 def read_wav(data):
@@ -113,7 +77,11 @@ def test_passing_faults_are_retried(server):
         ((401, {"error": f"Incorrect key {KEY[:9]}"}), "refused access"),
         ((200, {"detail": "hello"}), "other than a chat completion"),
         ((200, "hello"), "other than a chat completion"),
+        ((200, {"error": {"message": f"no credit for {KEY}"}}), "reported an error.*no credit"),
         (completion("A", finish_reason="abort"), "broke off"),
+        (completion("A", finish_reason="content_filter"), "broke off.*content_filter"),
+        (completion("A", finish_reason=None), "no finish reason"),
+        (completion(None, tool_calls=[{"id": "1", "type": "function"}]), "call of a tool"),
     ],
 )
 def test_a_failure_is_no_answer_and_names_no_secret(server, answer, message):
@@ -123,6 +91,49 @@ def test_a_failure_is_no_answer_and_names_no_secret(server, answer, message):
     text = str(failure.value)
     assert KEY[:9] not in text and "127.0.0.1" not in text and len(text) < 400
     assert len(server.requests) <= 2
+
+
+@pytest.mark.parametrize(
+    ("answer", "text", "outcome"),
+    [
+        (completion(" B\n", "eos_token", tool_calls=[]), "B", "complete"),
+        (completion("B", reasoning="The answer is A."), "B", "complete"),
+        (completion(None, "length", reasoning_content="The answer is A"), "", "cut"),
+        (completion("It is", "model_length"), "It is", "cut"),
+        (completion(None, refusal="I cannot."), "I cannot.", "complete"),
+        (completion([{"type": "refusal", "refusal": "No."}]), "No.", "complete"),
+        (completion(None, audio={"id": "1", "data": "", "transcript": "B"}), "B", "complete"),
+        (
+            completion(
+                [
+                    {"type": "thinking", "thinking": [{"type": "text", "text": "A?"}]},
+                    {"type": "text", "text": "B"},
+                ]
+            ),
+            "B",
+            "complete",
+        ),
+    ],
+)
+def test_every_shape_of_message_is_read(server, answer, text, outcome):
+    server.answer = lambda request: answer
+    (reply,) = load("m", base_url=server.url).reply([dialogue(sweep(0.1), "Q")])
+    assert (reply, reply.outcome) == (text, outcome)
+
+
+def test_extra_fields_are_recorded_without_secrets_and_are_not_standard(
+    server, tiny_data, tmp_path
+):
+    body = {"chat_template_kwargs": {"enable_thinking": False}, "effort": "low", "route": KEY}
+    model = load(
+        "m", base_url=server.url, temperature=1, top_p=0.9, extra_body=body | {"api_key": "abc"}
+    )
+    done = uabench_hf.run(model, data=tiny_data, out=tmp_path, limit=2)
+    assert server.requests[0]["top_p"] == 0.9 and server.requests[0]["route"] == KEY
+    protocol = done.metrics["protocol"]
+    assert protocol["decoding"] == {"temperature": 1, "top_p": 0.9}
+    recorded = protocol["model_protocol"]["extra_body"]
+    assert recorded | {"route": KEY} == body | {"api_key": "set"} and KEY not in recorded["route"]
 
 
 def test_a_server_that_is_down_is_named():
