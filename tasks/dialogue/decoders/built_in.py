@@ -6,6 +6,7 @@ from string import ascii_letters
 
 from uabench_hf.errors import unknown_name
 from uabench_hf.tasks.dialogue.decoders.final_answer import final_choice, without_thinking
+from uabench_hf.tasks.dialogue.decoders.restating import restated, with_small_articles
 from uabench_hf.taxonomy import letter_of, names_in
 
 Decoder = Callable[[str, Sequence[str]], str | None]
@@ -32,7 +33,7 @@ def strict(reply: str, choices: Sequence[str]) -> str | None:
     return choices[position] if position < len(choices) else None
 
 
-def lenient(reply: str, choices: Sequence[str]) -> str | None:
+def _plain_lenient(reply: str, choices: Sequence[str]) -> str | None:
     """Also accept one announced letter, unless what follows hedges or names another option."""
     match = _ANNOUNCED_LETTER.fullmatch(" ".join(reply.replace("*", "").replace("`", "").split()))
     chosen = match and strict(match["letter"], choices)
@@ -46,7 +47,7 @@ def lenient(reply: str, choices: Sequence[str]) -> str | None:
     return None if _HEDGE.search(rest) or names_in(rest, others.values()) else chosen
 
 
-def final(reply: str, choices: Sequence[str]) -> str | None:
+def _plain_final(reply: str, choices: Sequence[str]) -> str | None:
     """Accept the last announced answer outside the thinking, unless it is hedged or cut off."""
     visible = without_thinking(reply)
     if visible is None:
@@ -60,10 +61,22 @@ def final(reply: str, choices: Sequence[str]) -> str | None:
 
 def _opening_choice(line: str, choices: Sequence[str]) -> str | None:
     """Read a reply such as "B. Passive" by the rules for an announced answer."""
-    return lenient(line, choices) and final_choice(f"Answer: {line}", choices)
+    return _plain_lenient(line, choices) and final_choice(f"Answer: {line}", choices)
+
+
+def lenient(reply: str, choices: Sequence[str]) -> str | None:
+    return _plain_lenient(with_small_articles(reply), choices)
+
+
+def final(reply: str, choices: Sequence[str]) -> str | None:
+    text = restated(reply, choices)
+    return None if text is None else _plain_final(text, choices)
 
 
 DECODERS: dict[str, Decoder] = {"strict": strict, "lenient": lenient, "final": final}
+DECODER_VERSIONS = {"lenient": 2, "final": 2}
+"""A decoder decides which turns are asked, so a run is always read by the version that made it."""
+VERSIONED_DECODERS = DECODERS | {"lenient/1": _plain_lenient, "final/1": _plain_final}
 
 
 def decoder_named(name: str) -> Decoder:

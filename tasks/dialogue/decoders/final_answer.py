@@ -33,8 +33,8 @@ _CUE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 # A letter by itself. Before an ordinary word, A and I are the article and the pronoun.
-_LINKS = r"(?:is|or|and|because|since|as|given|which|seems|fits|could|might|may|would|too|also)\b"
-_LETTER = rf"(?<![\w-])(?<!\w')(?:[B-HJ-Z]|[AIa-z](?! (?!{_LINKS})\w)(?!\.\w))(?!\w|['-]\w)"
+LINKS = r"(?:is|or|and|because|since|as|given|which|seems|fits|could|might|may|would|too|also)\b"
+_LETTER = rf"(?<![\w-])(?<!\w')(?:[B-HJ-Z]|[AIa-z](?! (?!{LINKS})\w)(?!\.\w))(?!\w|['-]\w)"
 _ANNOUNCED = re.compile(
     r"(?i:\s?(?:(?:most likely|likely|probably|clearly|definitely|therefore|thus) )?"
     rf"""(?:["']?(?:option|letter|choice) )?[(\["']{{0,2}})(?P<letter>{_LETTER})"""

@@ -4,11 +4,15 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
+import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from uabench_hf.errors import UABenchError
-from uabench_hf.model import Dialogue, Model
+from uabench_hf.model import Dialogue, Model, Reply
 from uabench_hf.tasks.dialogue.conversation import end_batch
+
+NEGLIGIBLE_PROBABILITY = 1e-4
+"""Below this for all letters together, the model was about to write something else."""
 
 _LOG_PROBABILITIES = TypeAdapter(list[dict[str, float]])
 
@@ -18,15 +22,21 @@ class _ScoresLetters(Model, Protocol):
     def letter_log_probabilities(self, dialogues: Sequence[Dialogue]) -> list[dict[str, float]]: ...
 
 
-def _likeliest(log_probabilities: Mapping[str, float], letters: Sequence[str]) -> str:
-    """Return the first of the likeliest letters, or an invalid reply if none is possible."""
+def _likeliest(log_probabilities: Mapping[str, float], letters: Sequence[str]) -> Reply:
+    """Return the first of the likeliest letters, or no answer if all are negligible."""
     values = [log_probabilities.get(letter, math.nan) for letter in letters]
-    if any(map(math.isnan, values)):
+    if not all(value < math.inf for value in values):
         raise UABenchError(
             f"letter_log_probabilities() must give a number for each of {', '.join(letters)}, "
             f"not {log_probabilities!r:.80}."
         )
-    return "" if max(values) == -math.inf else letters[values.index(max(values))]
+    excess = max(0.0, float(np.logaddexp.reduce(values)))  # rounding can make their sum exceed 1
+    probabilities = {
+        letter: math.exp(value - excess) for letter, value in zip(letters, values, strict=True)
+    }
+    if sum(probabilities.values()) < NEGLIGIBLE_PROBABILITY:
+        return Reply("", "negligible", probabilities)
+    return Reply(letters[values.index(max(values))], "complete", probabilities)
 
 
 class ByLikelihood:

@@ -13,8 +13,8 @@ from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.files import file_sha256
 from uabench_hf.model_adapters.options import MAX_BATCH_SIZE
 from uabench_hf.model_adapters.registry import import_file
-from uabench_hf.tasks.dialogue.decoders.built_in import DECODERS, Decoder, strict
-from uabench_hf.tasks.dialogue.protocol import Choices
+from uabench_hf.tasks.dialogue.decoders.built_in import DECODER_VERSIONS, DECODERS, Decoder, strict
+from uabench_hf.tasks.dialogue.protocol import Choices, choice_in
 from uabench_hf.taxonomy import letter_of
 
 
@@ -30,11 +30,20 @@ class NamedDecoder:
     sha256: str | None = None
     """Of the file, for a user's own."""
 
+    @property
+    def settings(self) -> dict[str, object]:
+        """What a run stores of it."""
+        return {
+            "decoder": self.name,
+            "decoder_sha256": self.sha256,
+            "decoder_version": DECODER_VERSIONS.get(self.name),
+        }
+
     def letters(self, replies: Sequence[str], choices: Choices) -> list[str]:
         """Return the letter read at turns 1 and 2, or an empty string for an invalid reply."""
         letters = []
         for reply, names in zip(replies, choices, strict=False):
-            chosen = self.decode(reply, names)
+            chosen = choice_in(reply, names, self.decode)
             letters.append(letter_of(list(names).index(chosen)) if chosen else "")
         return letters
 

@@ -1,6 +1,6 @@
 import pytest
 
-from uabench_hf.tasks.dialogue.decoders.built_in import final
+from uabench_hf.tasks.dialogue.decoders.built_in import final, lenient, strict
 from uabench_hf.taxonomy import L1_NAMES, branch
 
 SHIPS = branch("passive")
@@ -39,6 +39,12 @@ SHIPS = branch("passive")
         "It hums, and option @ is the correct answer.",
         "It hums.\n\n@",
         "@\n\nA steady hum gives it away.",
+        "@. A steady engine hum",
+        "Answer: @\n\nOption C would show a short pulse.",
+        "Answer: @\nOptions C, D and E are wrong.",
+        "\u7b54\u6848\uff1a@",
+        "<THINK>It hums.</THINK><RESPONSE>@</RESPONSE>",
+        "\u25c1think\u25b7The answer is C.\u25c1/think\u25b7@",
         "Options:\nA. One\nB. Two\nC. Three\nAnswer: @",
     ],
 )
@@ -87,6 +93,14 @@ def test_it_reads_the_last_announced_answer(form):
         "A. Cargo vessel\nB. Cruise ship",
         "Let me go through them:\nA.",
         "A\nB",
+        "\u25c1think\u25b7The answer is A. Now the low band",
+        "\u7b54\u6848\uff1aA \u6216 B",
+        "B. A fits too",
+        "Answer: B\n\nOption A would show that too.",
+        "Answer: B\n\nOption A would have been better.",
+        "<answer>cargo or cruise</answer>",
+        "Answer: cargo?",
+        "It is not\ncargo",
     ],
 )
 def test_it_never_guesses(reply):
@@ -95,7 +109,21 @@ def test_it_never_guesses(reply):
 
 @pytest.mark.parametrize(
     "reply",
-    ["B. Passive: noise that a source radiates as it runs", "answer: b", "Answer: B (Passive)"],
+    [
+        "B. Passive: noise that a source radiates as it runs",
+        "answer: b",
+        "Answer: B (Passive)",
+        "<think>It hums.</think><answer>Passive</answer>",
+        "It hums.\n**Answer:** Passive.",
+        "Passive",
+    ],
 )
-def test_an_option_may_be_quoted_after_its_letter(reply):
+def test_an_option_may_be_quoted(reply):
     assert final(reply, L1_NAMES) == "passive"
+
+
+def test_an_article_is_no_option_and_a_letter_is_no_class_name():
+    assert lenient("B. A steady engine hum", L1_NAMES) == "passive"
+    assert strict("B. A steady engine hum", L1_NAMES) is None
+    assert final("<answer>Cruise ship</answer>", SHIPS) == "cruise"
+    assert final("Answer: B", ["B", "A"]) == "A"
