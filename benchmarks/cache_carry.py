@@ -16,8 +16,8 @@ import torch
 from uabench_hf.model_adapters import hf
 from uabench_hf.store.dataset_folder import open_config, open_folder
 from uabench_hf.tasks.dialogue.conversation import Conversation, converse
+from uabench_hf.tasks.dialogue.plan import script_of
 from uabench_hf.tasks.dialogue.records import Records, balanced_subset
-from uabench_hf.tasks.dialogue.runner import script_of
 
 MODES = {
     "plain": {"batch_size": 1, "carry_cache": False},

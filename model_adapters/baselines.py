@@ -57,7 +57,9 @@ class RandomModel:
 
     def reply(self, dialogues: Sequence[Dialogue]) -> list[str]:
         return [
-            Draws(self._seed, each.key, each.turn).choice(list(each.options))
+            Draws(self._seed if each.seed is None else each.seed, each.key, each.turn).choice(
+                list(each.options)
+            )
             if each.options
             else "I chose at random."
             for each in dialogues

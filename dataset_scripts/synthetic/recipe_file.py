@@ -11,16 +11,18 @@ from pydantic import ValidationError
 from uabench_hf.dataset_scripts.synthetic.recipe import Recipe
 from uabench_hf.errors import UABenchError, check_limit, invalid_fields, unknown_name
 from uabench_hf.sheets import read_text
+from uabench_hf.sheets.yaml_text import check_not_cut
 from uabench_hf.taxonomy import L3_NAMES
 
 BUILT_IN = ("replica", "ocean")
 MAX_RECIPE_BYTES = 1 << 20
 MAX_RECIPE_VALUES = 500_000
 
+_FREE_TEXT_FIELDS = ("description", "name")
 _LEAF_SPELLING = {name.casefold(): name for name in L3_NAMES}
 
 
-def _tidy_keys(root: yaml.Node, path: Path) -> None:
+def _tidy_keys(root: yaml.Node, text: str, path: Path) -> None:
     """Give keys their standard spelling, refusing repeats and aliases that expand without end."""
     waiting, visited = [root], 0
     while waiting:
@@ -37,6 +39,8 @@ def _tidy_keys(root: yaml.Node, path: Path) -> None:
                 if key.value in seen:
                     line = key.start_mark.line + 1
                     raise UABenchError(f"{path}, line {line}: {key.value} is given twice.")
+                if key.value in _FREE_TEXT_FIELDS:
+                    check_not_cut(value, text, path)
                 seen.add(key.value)
                 waiting.append(value)
 
@@ -56,7 +60,7 @@ def _fields(path: Path) -> dict[str, Any]:
         root = loader.get_single_node()
         if not isinstance(root, yaml.MappingNode):
             raise UABenchError(f"{path} is not a recipe: it holds no `field: value` lines.")
-        _tidy_keys(root, path)
+        _tidy_keys(root, text, path)
         fields = loader.construct_document(root)
     except (yaml.YAMLError, RecursionError) as error:
         raise UABenchError(f"{path} is not valid YAML: {error}") from None

@@ -12,15 +12,22 @@ from uabench_hf.acoustics.draws import Draws
 from uabench_hf.arrays import Audio
 from uabench_hf.console import progress
 from uabench_hf.dataset_scripts.synthetic.questions import questions
-from uabench_hf.model import SAMPLE_RATE_HZ, Dialogue, Message, Model
+from uabench_hf.model import SAMPLE_RATE_HZ, Dialogue, Message, Model, outcome_of
 from uabench_hf.model_adapters.registry import identity_of
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.tasks.dialogue.check_wiring import Contrast, Finding, Status, examine, examine_cache
-from uabench_hf.tasks.dialogue.conversation import Conversation, converse, end_batch, take_turn
+from uabench_hf.tasks.dialogue.conversation import (
+    Conversation,
+    converse,
+    end_batch,
+    is_out_of_memory,
+    take_turn,
+)
 from uabench_hf.tasks.dialogue.decoders.built_in import strict
+from uabench_hf.tasks.dialogue.plan import script_of
 from uabench_hf.tasks.dialogue.protocol import TURNS, Script, dialogue_for, script_for
 from uabench_hf.tasks.dialogue.records import Records, balanced_subset
-from uabench_hf.tasks.dialogue.runner import DEFAULT_BATCH_SIZE, is_out_of_memory, script_of
+from uabench_hf.tasks.dialogue.runner import DEFAULT_BATCH_SIZE
 
 _PROBE_TOKENS = 24
 _PROBE_FRAMES = 2 * SAMPLE_RATE_HZ
@@ -142,6 +149,9 @@ def _format(sample: Sequence[Conversation]) -> Finding:
         for each in sample
         for reply, options in zip(each.replies, each.script.choices, strict=False)
     ]
+    if cut := sum(outcome_of(reply) == "cut" for reply, _ in choices):
+        detail = f"{cut} of {len(choices)} choices reach the token limit; raise --max-new-tokens"
+        return Finding("format", "warning", detail)
     if invalid := [reply for reply, choice in choices if choice is None]:
         detail = f"{len(invalid)} of {len(choices)} choices are no bare letter: {invalid[0]!r:.60}"
         return Finding("format", "warning", detail)

@@ -18,6 +18,7 @@ class Conversation:
     audio: Audio
     key: str
     replies: list[str] = field(default_factory=list)
+    seed: int | None = None
 
 
 def take_turn(
@@ -25,7 +26,7 @@ def take_turn(
 ) -> None:
     """Ask each conversation's next question, and add the model's replies."""
     dialogues = [
-        dialogue_for(each.script, each.replies, each.audio, each.key, max_new_tokens)
+        dialogue_for(each.script, each.replies, each.audio, each.key, max_new_tokens, each.seed)
         for each in batch
     ]
     replies: object = model.reply(dialogues)
@@ -36,6 +37,13 @@ def take_turn(
     check_limit("A reply", max(map(len, replies)), MAX_REPLY_CHARACTERS, "characters")
     for conversation, reply in zip(batch, replies, strict=True):
         conversation.replies.append(reply)
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    # By name, so that a run without torch does not import it.
+    by_type = isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
+    text = str(error).lower()
+    return by_type or "out of memory" in text or "can't allocate memory" in text
 
 
 def end_batch(model: Model) -> None:

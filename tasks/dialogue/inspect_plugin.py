@@ -48,8 +48,7 @@ def uabench(
             "split": split,
             "controls": [] if condition == ORIGINAL else [condition],
             "limit": limit,
-            "decoder": named.name,
-            "decoder_sha256": named.sha256,
+            **named.settings,
             "shuffle_options": shuffle_options,
             "prompts": read_prompts(prompts),
         }

@@ -1,13 +1,13 @@
 """The dialogue scorer as an `evaluate` metric."""
 
 from collections.abc import Iterable, Mapping
-from string import ascii_uppercase
 from typing import Any
 
 import datasets
 import evaluate
 
 from uabench_hf.errors import UABenchError, check_limit
+from uabench_hf.model import outcome_of
 from uabench_hf.scoring.bootstrap import estimate
 from uabench_hf.tasks.dialogue.conversation import MAX_REPLY_CHARACTERS
 from uabench_hf.tasks.dialogue.decoders.built_in import decoder_named
@@ -17,15 +17,15 @@ from uabench_hf.tasks.dialogue.scores.scorer import (
     reference_scores,
     score_judgements,
 )
-from uabench_hf.taxonomy import L1_NAMES, L3_NAMES, LEAVES, branch, leaf_named
+from uabench_hf.taxonomy import L3_NAMES, LEAVES, UA_BENCH, leaf_named
 
 DESCRIPTION = "Scores raw replies to UA-Bench's gated three-turn dialogue."
 INPUTS = """
 Args:
     predictions: for each record, the list of raw replies, as many as were asked; or a
-        classifier's leaf number, which answers turns 1 and 2.
+        classifier's leaf, by its name or number, which answers turns 1 and 2.
     references: for each record, the leaf's name or its number in the l3 column.
-    decoder: "strict", the paper's and the default, or "lenient".
+    decoder: "strict", the paper's and the default, "lenient" or "final".
     groups: optional; for each record, its source_id.
 Returns:
     l1_accuracy, l2_accuracy, l3_accuracy, l2_given_l1, l3_given_l2, l3_macro_f1: fractions, None
@@ -52,16 +52,20 @@ def _plain(value: Any) -> Any:
 def _checked_replies(value: Any, name: str) -> list[str]:
     value = _plain(value)
     if isinstance(value, int):
-        leaf = LEAVES[_checked_number(value, name)]
-        places = L1_NAMES.index(leaf.l1), branch(leaf.l1).index(leaf.name)
-        return [ascii_uppercase[place] for place in places]
-    replies = _as_list(value, name, "replies")
+        return UA_BENCH.letters(LEAVES[_checked_number(value, name)])
+    if isinstance(value, str) and (leaf := UA_BENCH.find(value)):
+        return UA_BENCH.letters(leaf)
+    replies = _as_list(value, name, "replies, or a leaf's name or number")
     for reply in replies:
         if not isinstance(reply, str):
             fix = " For logits, pass their argmax." if isinstance(reply, float) else ""
             raise UABenchError(f"{name} holds {reply!r:.60}, but a reply must be a string.{fix}")
         check_limit(f"A reply in {name}", len(reply), MAX_REPLY_CHARACTERS, "characters")
-    return replies
+    # evaluate keeps only a reply's text, and one that was cut must not be read as an answer.
+    return [
+        reply if outcome_of(reply) == "complete" or at >= 2 else ""
+        for at, reply in enumerate(replies)
+    ]
 
 
 def _checked_number(value: Any, name: str) -> int:
@@ -106,7 +110,7 @@ class UABench(evaluate.Metric):
 
     def add_batch(self, *, predictions: Any = None, references: Any = None) -> None:
         """Add dialogues, checked first: evaluate would split a bare string into its letters."""
-        dialogues = _as_list(predictions, "predictions", "lists of replies, or of leaf numbers")
+        dialogues = _as_list(predictions, "predictions", "lists of replies, or of leaves")
         leaves = _as_list(references, "references", "leaves")
         if len(dialogues) != len(leaves):
             raise UABenchError(

@@ -1,6 +1,7 @@
 """A user's own system message and wording of the turns."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
@@ -10,8 +11,10 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from uabench_hf.errors import UABenchError, invalid_fields, unknown_name
 from uabench_hf.sheets import name_key, read_text
+from uabench_hf.sheets.yaml_text import check_not_cut
 
 OPTIONS = "{options}"
+QUESTION = "{question}"
 MAX_PROMPT_FILE_BYTES = 100_000
 
 PromptSource = str | os.PathLike[str] | Mapping[str, str]
@@ -35,8 +38,11 @@ class Prompts(BaseModel):
             has_options = key in ("turn1", "turn2")
             if not text.strip():
                 raise ValueError(f"{key} is empty.")
-            if has_options and OPTIONS not in text:
-                raise ValueError(f"{key} lacks {OPTIONS}, which stands for the lettered options.")
+            if has_options and OPTIONS not in text and QUESTION not in text:
+                raise ValueError(
+                    f"{key} lacks {OPTIONS}, which stands for the lettered options, or {QUESTION}, "
+                    "which stands for the stored question with its options."
+                )
             if not has_options and OPTIONS in text:
                 raise ValueError(f"{key} has {OPTIONS}, but only turns 1 and 2 have options.")
         return self
@@ -44,19 +50,24 @@ class Prompts(BaseModel):
     def texts(self) -> dict[str, str]:
         return self.model_dump(exclude_none=True)
 
-    def question(self, turn: int, options: Mapping[str, str]) -> str | None:
-        template = (self.turn1, self.turn2, self.turn3)[turn - 1]
+    def question(self, turn: int, stored: str, options: Mapping[str, str]) -> str:
+        template = (self.turn1, self.turn2, self.turn3)[turn - 1] or QUESTION
         lines = "\n".join(f"{letter}. {text}" for letter, text in options.items())
         # Not str.format: a prompt may show JSON or \boxed{A}.
-        return template and template.replace(OPTIONS, lines)
+        fillings = {OPTIONS: lines, QUESTION: stored}
+        return re.sub(r"\{\w+\}", lambda field: fillings.get(field[0], field[0]), template)
 
 
 def _texts_in(path: Path) -> dict[str, str]:
     # As nodes, since loading would drop a repeated key and turn the text "No" into False.
+    text = read_text(path, MAX_PROMPT_FILE_BYTES)
     try:
-        root = yaml.compose(read_text(path, MAX_PROMPT_FILE_BYTES), yaml.SafeLoader)
+        root = yaml.compose(text, yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        raise UABenchError(f"{path} is not valid YAML: {error}") from None
+        raise UABenchError(
+            f"{path} is not valid YAML. Text that begins with a brace, or holds a colon, goes in "
+            f"quotes or below `key: |`. {error}"
+        ) from None
     if not isinstance(root, yaml.MappingNode):
         raise UABenchError(f"{path} is not a prompt file: it holds no `key: text` lines.")
     texts: dict[str, str] = {}
@@ -69,6 +80,7 @@ def _texts_in(path: Path) -> dict[str, str]:
             raise unknown_name(f"key in {path}:", key_node.value, Prompts.model_fields)
         if key in texts:
             raise UABenchError(f"{where}: {key} is given twice.")
+        check_not_cut(text_node, text, path)
         texts[key] = "" if text_node.tag.endswith(":null") else text_node.value
     return texts
 

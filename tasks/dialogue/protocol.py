@@ -6,6 +6,7 @@ one, turn 2 (the leaf) and turn 3 (an explanation) both follow, whatever turn 2 
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Literal, get_args
 
 from uabench_hf.acoustics.draws import Draws
@@ -36,6 +37,12 @@ def shuffled_choices(l1: str, record_id: str, taxonomy: Taxonomy = UA_BENCH) -> 
     return [draws.shuffled(names) for names in standard_choices(l1, taxonomy)]
 
 
+def rotations(choices: Choices) -> list[Choices]:
+    """Return every rotation of turn 1's options with every one of turn 2's, the given one first."""
+    by_turn = [[[*names[at:], *names[:at]] for at in range(len(names))] for names in choices]
+    return list(product(*by_turn))
+
+
 @dataclass(frozen=True)
 class Script:
     """What is asked about one record, and the category that opens the gate."""
@@ -46,6 +53,8 @@ class Script:
     options: Sequence[Mapping[str, str]]
     """For each turn, letter to text."""
     system: str | None = None
+    has_gate: bool = True
+    """Without it, every turn is asked whatever turn 1 brings."""
 
 
 def _relettered(question: str, standard: Sequence[str], wanted: Sequence[str]) -> str:
@@ -70,7 +79,7 @@ def reworded(script: Script, prompts: Prompts | None) -> Script:
     if prompts is None:
         return script
     questions = [
-        prompts.question(turn, options) or stored
+        prompts.question(turn, stored, options)
         for turn, (stored, options) in enumerate(
             zip(script.questions, script.options, strict=True), 1
         )
@@ -85,8 +94,15 @@ def choice_in(reply: str, choices: Sequence[str], decoder: Decoder = strict) -> 
 
 def next_turn(script: Script, replies: Sequence[str], decoder: Decoder = strict) -> int | None:
     """Return the turn to ask now, or None when the dialogue is over."""
-    gated = replies and choice_in(replies[0], script.choices[0], decoder) != script.l1
-    return None if gated or len(replies) >= TURNS else len(replies) + 1
+    if len(replies) >= len(script.questions):
+        return None
+    if (
+        script.has_gate
+        and replies
+        and choice_in(replies[0], script.choices[0], decoder) != script.l1
+    ):
+        return None
+    return len(replies) + 1
 
 
 def messages_for(script: Script, replies: Sequence[str]) -> tuple[Message, ...]:
@@ -103,6 +119,7 @@ def dialogue_for(
     audio: Audio,
     key: str,
     max_new_tokens: int = MAX_NEW_TOKENS,
+    seed: int | None = None,
 ) -> Dialogue:
     turn = len(replies) + 1
     return Dialogue(
@@ -114,6 +131,7 @@ def dialogue_for(
         max_new_tokens=max_new_tokens,
         key=key,
         system=script.system,
+        seed=seed,
     )
 
 
@@ -126,6 +144,8 @@ class Judgement:
     """None when gated out or invalid."""
     explanation: str | None
     """None when turn 3 did not run, or the taxonomy has no terms to score it by."""
+    turn2_choice: str | None = None
+    """What turn 2 chose, even past a closed gate."""
 
     @property
     def passed_gate(self) -> bool:
@@ -139,21 +159,22 @@ def judge(
     decoder: Decoder = strict,
     taxonomy: Taxonomy = UA_BENCH,
 ) -> Judgement:
-    """Judge a finished dialogue. Replies past a closed gate are ignored."""
+    """Judge a finished dialogue. Replies past a closed gate do not change its outcome."""
     truth = taxonomy.leaf_named(leaf)
     choices = choices or standard_choices(truth.l1, taxonomy)
     if not 1 <= len(replies) <= TURNS:
         raise UABenchError(f"a dialogue has 1 to {TURNS} replies, and this has {len(replies)}")
     l1 = choice_in(replies[0], choices[0], decoder)
+    predicted = choice_in(replies[1], choices[1], decoder) if len(replies) > 1 else None
     if l1 != truth.l1:
-        return Judgement(truth.name, "turn1_wrong" if l1 else "turn1_invalid", l1, None, None)
+        gated: Outcome = "turn1_wrong" if l1 else "turn1_invalid"
+        return Judgement(truth.name, gated, l1, None, None, predicted)
     if len(replies) == 1:
         raise UABenchError("turn 1 is right, so turn 2 is due, but there is no reply to it")
-    predicted = choice_in(replies[1], choices[1], decoder)
     outcome: Outcome = "turn2_wrong" if predicted else "turn2_invalid"
     if predicted == truth.name:
         outcome = "correct"
     explanation = replies[2] if len(replies) == TURNS and has_terms(truth) else None
     if explanation == "" and outcome_of(explanation) == "cut":
         explanation = None  # it was still thinking, which is not a vague explanation
-    return Judgement(truth.name, outcome, l1, predicted, explanation)
+    return Judgement(truth.name, outcome, l1, predicted, explanation, predicted)

@@ -21,6 +21,10 @@ class DialogueRow(TypedDict):
     condition: str
     label: str
     group: str
+    repeat: NotRequired[Annotated[int, Field(ge=1)]]
+    """Where a record is asked again, by another seed or in another rotation: which time, from 1."""
+    seed: NotRequired[int]
+    epoch: NotRequired[int]
     strata: NotRequired[dict[str, float | None]]
     replies: list[str]
     outcomes: NotRequired[list[ReplyOutcome]]
@@ -28,7 +32,7 @@ class DialogueRow(TypedDict):
     probabilities: NotRequired[list[dict[str, float]]]
     """Where answers were chosen by likelihood: for turns 1 and 2, each letter's probability."""
     choices: NotRequired[Annotated[list[list[str]], Field(min_length=2, max_length=2)]]
-    """Where the options were shuffled: for turns 1 and 2, the class behind each letter."""
+    """Where the options were moved: for turns 1 and 2, the class behind each letter."""
     decoded: NotRequired[Annotated[list[str], Field(max_length=2)]]
     """The letters that a user's own decoder read. An empty one is an invalid reply."""
     questions: NotRequired[list[str]]
@@ -81,13 +85,17 @@ def choices_cell(script: Script) -> list[list[str]]:
     return [list(names) for names in script.choices]
 
 
+def _asking(row: DialogueRow) -> tuple[str, str, int]:
+    return row["id"], row["group"], row.get("repeat", 0)
+
+
 def rows_by_condition(rows: Sequence[DialogueRow]) -> dict[str, list[DialogueRow]]:
     """Return the original condition, then each control, all sorted by id and checked to pair up."""
     grouped: dict[str, list[DialogueRow]] = defaultdict(list, {ORIGINAL: []})
-    for row in sorted(rows, key=lambda row: (row["condition"], row["id"])):
+    for row in sorted(rows, key=lambda row: (row["condition"], row["id"], row.get("repeat", 0))):
         grouped[row["condition"]].append(row)
-    records = [(row["id"], row["group"]) for row in grouped[ORIGINAL]]
+    askings = list(map(_asking, grouped[ORIGINAL]))
     for condition, members in grouped.items():
-        if not records or [(row["id"], row["group"]) for row in members] != records:
+        if not askings or list(map(_asking, members)) != askings:
             raise UABenchError(f"The {condition} rows do not pair up with the original ones.")
     return dict(grouped)

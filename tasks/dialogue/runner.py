@@ -1,13 +1,14 @@
 """Running a model over a dialogue config into a run folder, resumably."""
 
-import hashlib
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import groupby
 from numbers import Integral
 from pathlib import Path
 
 import numpy as np
+from pydantic import JsonValue
 
 from uabench_hf.acoustics.audio import encode_flac
 from uabench_hf.acoustics.draws import Draws
@@ -20,46 +21,29 @@ from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.store.processes import Processes
 from uabench_hf.store.run_clips import keep_clip, keep_questions
 from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo
-from uabench_hf.tasks.dialogue.controls import CONDITIONS
-from uabench_hf.tasks.dialogue.conversation import Conversation, converse
-from uabench_hf.tasks.dialogue.decoders.built_in import decoder_named
+from uabench_hf.store.upgrade import dialogue_run_as_begun
+from uabench_hf.tasks.dialogue.conversation import Conversation, converse, is_out_of_memory
+from uabench_hf.tasks.dialogue.declaration import TRAINED, as_declared_in, declare_training
+from uabench_hf.tasks.dialogue.decoders.built_in import VERSIONED_DECODERS
 from uabench_hf.tasks.dialogue.decoders.likelihood import ByLikelihood
 from uabench_hf.tasks.dialogue.decoders.own import DecoderError, NamedDecoder
-from uabench_hf.tasks.dialogue.prompts import Prompts
-from uabench_hf.tasks.dialogue.protocol import (
-    Script,
-    next_turn,
-    reworded,
-    script_for,
-    shuffled_choices,
-)
-from uabench_hf.tasks.dialogue.records import Record, Records, balanced_subset
-from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, choices_cell, row_of
+from uabench_hf.tasks.dialogue.plan import Job, Plan, script_of
+from uabench_hf.tasks.dialogue.protocol import next_turn
+from uabench_hf.tasks.dialogue.recheck import Recheck, varied_few
+from uabench_hf.tasks.dialogue.records import Records, balanced_subset
+from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
 from uabench_hf.tasks.dialogue.samples import chosen_samples, judged_originals
 from uabench_hf.tasks.dialogue.scores.scorer import with_letters
-from uabench_hf.tasks.dialogue.settings import CLASSIFIER, RunSettings
+from uabench_hf.tasks.dialogue.settings import RunSettings
 
 DEFAULT_BATCH_SIZE = 16
 _BATCHES_AHEAD = 2
 _FAILED_BATCHES_BEFORE_STOPPING = 5
 
 
-@dataclass(frozen=True)
-class _Job:
-    condition: str
-    record: Record
-
-
-_Batch = list[tuple[_Job, Conversation]]
-
-
-def script_of(
-    records: Records, record: Record, shuffle_options: bool = False, prompts: Prompts | None = None
-) -> Script:
-    taxonomy = records.taxonomy
-    l1 = taxonomy.leaf_named(record.leaf).l1
-    choices = shuffled_choices(l1, record.id, taxonomy) if shuffle_options else None
-    return reworded(script_for(records.questions(record), l1, choices, taxonomy), prompts)
+_Batch = list[tuple[Job, Conversation]]
+_StoredRows = Mapping[tuple[str, str, int], DialogueRow]
+"""By `Job.row_name`."""
 
 
 def check_takes_system_message(model: Model) -> None:
@@ -68,18 +52,6 @@ def check_takes_system_message(model: Model) -> None:
             f"{identity_of(model)['name']} takes no system message: its chat template has no place "
             "for one. Put that text into turn1 of --prompts instead."
         )
-
-
-def dialogue_key(digest: str, condition: str, record_id: str) -> str:
-    """Return a key that tells a model nothing: ids spell out the label."""
-    return hashlib.sha256(f"{digest}/{condition}/{record_id}".encode()).hexdigest()[:20]
-
-
-def is_out_of_memory(error: Exception) -> bool:
-    # By name, so that a run without torch does not import it.
-    by_type = isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError"
-    text = str(error).lower()
-    return by_type or "out of memory" in text or "can't allocate memory" in text
 
 
 def _reuse_freed_memory() -> None:
@@ -94,28 +66,20 @@ def _reuse_freed_memory() -> None:
 @dataclass
 class _Runner:
     model: Model
-    records: Records
-    settings: RunSettings
+    plan: Plan
     decoder: NamedDecoder
-    digest: str
     batch_size: int
 
-    def _conversation(self, job: _Job) -> Conversation:
-        settings = self.settings
-        return Conversation(
-            script_of(self.records, job.record, settings.shuffle_options, settings.prompts),
-            CONDITIONS[job.condition](self.records, job.record),
-            dialogue_key(self.digest, job.condition, job.record.id),
-        )
+    def _load(self, jobs: Sequence[Job]) -> _Batch:
+        return [(job, self.plan.conversation(job)) for job in jobs]
 
-    def _load(self, jobs: Sequence[_Job]) -> _Batch:
-        return [(job, self._conversation(job)) for job in jobs]
-
-    def batches(self, jobs: Sequence[_Job], retries: Sequence[_Job]) -> Iterator[_Batch]:
+    def batches(self, jobs: Sequence[Job], retries: Sequence[Job]) -> Iterator[_Batch]:
         """Yield batches whose audio threads have decoded while the model was busy."""
         _reuse_freed_memory()
-        size = self.batch_size
-        groups = [jobs[start : start + size] for start in range(0, len(jobs), size)]
+        size, groups = self.batch_size, []
+        # A dialogue has one key under every seed, so two seeds never share a batch.
+        for same_seed in (list(members) for _, members in groupby(jobs, lambda job: job.seed)):
+            groups += [same_seed[at : at + size] for at in range(0, len(same_seed), size)]
         # One at a time, so that a clip that the model cannot take fails alone.
         groups += [[job] for job in retries]
         return read_ahead(self._load, groups, _BATCHES_AHEAD)
@@ -128,7 +92,10 @@ class _Runner:
             failure = None
             try:
                 converse(
-                    self.model, conversations, self.decoder.decode, self.settings.max_new_tokens
+                    self.model,
+                    conversations,
+                    self.decoder.decode,
+                    self.plan.settings.max_new_tokens,
                 )
             except DecoderError:
                 raise
@@ -148,38 +115,73 @@ class _Runner:
             yield part, failure
             batch = batch[len(part) :]
 
-    def row(self, job: _Job, conversation: Conversation, failure: str | None) -> DialogueRow:
-        replies = conversation.replies
-        if self.settings.replies_from == CLASSIFIER:
-            replies = replies[:2]  # it explains nothing, so it gets no explanation scores
-        row = row_of(self.records, job.record, job.condition, replies)
-        if self.settings.shuffle_options:
-            row["choices"] = choices_cell(conversation.script)
+    def row(self, job: Job, conversation: Conversation, failure: str | None) -> DialogueRow:
+        row = self.plan.row(job, conversation)
         if next_turn(conversation.script, conversation.replies, self.decoder.decode):
             row["error"] = failure
-        return with_letters(row, self.decoder, self.records.taxonomy)
+        return with_letters(row, self.decoder, self.plan.records.taxonomy)
+
+    def check_unchanged(self, run: RunFolder, jobs: Sequence[Job]) -> None:
+        """Refuse to go on with stored rows that the model would no longer give."""
+        stored = {name: row for name, row in _stored_rows(run).items() if "error" not in row}
+        finished = [job for job in jobs if job.row_name in stored]
+        # Under a control, two models are more likely to answer alike.
+        finished = [job for job in finished if job.condition == ORIGINAL] or finished
+        finished.sort(key=lambda job: Draws("recheck", *job.row_name).uniform())
+        conversations = [
+            replace(self.plan.conversation(job), replies=stored[job.row_name]["replies"])
+            for job in varied_few((job.record.leaf, job) for job in finished)
+        ]
+        tokens = self.plan.settings.max_new_tokens
+        recheck = Recheck(self.model, self.decoder.decode, tokens, self.batch_size)
+        if changed := recheck.count_changed(conversations):
+            raise UABenchError(
+                f"{run.path} holds a run of another model: asked {len(conversations)} of its "
+                f"dialogues again, this one answers {changed} differently. Its weights or its code "
+                "may have changed. Choose another --out."
+            )
+
+    def finish(self, run: RunFolder, jobs: Sequence[Job], attempt: int, rank: int) -> None:
+        """Add the rows that the run lacks, and then those that failed."""
+        stored = _stored_rows(run)
+        fresh = [job for job in jobs if job.row_name not in stored]
+        retries = [job for job in jobs if "error" in stored.get(job.row_name, ())]
+        if done := len(jobs) - len(fresh) - len(retries):
+            note(f"Resuming: {done:,} of {len(jobs):,} dialogues are done.")
+        parts = (part for batch in self.batches(fresh, retries) for part in self.answer(batch))
+        failures_in_a_row, fresh_left = 0, len(fresh)
+        with progress(None, run.info.model_name, len(fresh) + len(retries), "dialogue") as bar:
+            for part, failure in parts:
+                rows = [self.row(job, conversation, failure) for job, conversation in part]
+                run.append(rows, attempt, rank)
+                bar.update(len(rows))
+                failures_in_a_row = failures_in_a_row + 1 if failure else 0
+                fresh_left -= len(rows)
+                # Retries never stop it: rows that always fail would keep the later ones waiting.
+                if fresh_left > 0 and failures_in_a_row == _FAILED_BATCHES_BEFORE_STOPPING:
+                    warn(f"Stopping after {failures_in_a_row} failed batches in a row.")
+                    break
 
 
-def _remaining(run: RunFolder, jobs: Sequence[_Job]) -> tuple[list[_Job], list[_Job]]:
-    """Return the jobs that have not run, and those that failed."""
-    failed = {(row["condition"], row["id"]): "error" in row for row in run.rows()}
-    states = [failed.get((job.condition, job.record.id)) for job in jobs]
-    return (
-        [job for job, state in zip(jobs, states, strict=True) if state is None],
-        [job for job, state in zip(jobs, states, strict=True) if state],
-    )
+def _stored_rows(run: RunFolder) -> _StoredRows:
+    rows = checked_rows(run.rows())
+    return {(row["condition"], row["id"], row.get("repeat", 0)): row for row in rows}
 
 
-def _keep_samples(
-    run: RunFolder, records: Records, settings: RunSettings, with_audio: bool
-) -> None:
+def _keep_samples(run: RunFolder, plan: Plan, with_audio: bool) -> None:
     ids, questions = set(chosen_samples(judged_originals(run))), {}
-    for record in (record for record in records.all if record.id in ids):
-        script = script_of(records, record, settings.shuffle_options, settings.prompts)
-        questions[record.id] = script.questions
+    for record in (record for record in plan.records.all if record.id in ids):
+        questions[record.id] = script_of(plan.records, record, plan.settings).questions
         if with_audio:
-            keep_clip(run, record.id, encode_flac(records.audio(record)))
+            keep_clip(run, record.id, encode_flac(plan.records.audio(record)))
     keep_questions(run, questions)
+
+
+def _checked_batch_size(model: Model, given: int | None) -> int:
+    size = getattr(model, "batch_size", DEFAULT_BATCH_SIZE) if given is None else given
+    if not isinstance(size, Integral) or int(size) < 1:
+        raise UABenchError(f"batch_size must be a whole number from 1, not {size!r}.")
+    return int(size)
 
 
 def run_dialogues(
@@ -192,62 +194,52 @@ def run_dialogues(
     batch_size: int | None = None,
     may_resume: bool = True,
     include_audio: bool = False,
-    more_identity: Mapping[str, str] | None = None,
+    identity: Mapping[str, JsonValue] | None = None,
 ) -> RunFolder:
     """Run whatever the folder still lacks. Failed rows are recorded, and scoring refuses them.
 
-    `decoder` is needed for a user's own, which the settings only name.
+    `decoder` is needed for a user's own, which the settings only name. `identity` is stored in
+    place of the model's own.
     """
-    identity = identity_of(model) | dict(more_identity or {})
+    identity = identity or identity_of(model)
     if settings.prompts and settings.prompts.system:
         check_takes_system_message(model)
-    answering = ByLikelihood(model, identity["name"]) if settings.choose else model
-    processes = Processes.current()
+    answering = ByLikelihood(model, str(identity["name"])) if settings.choose else model
+    batch_size, processes = _checked_batch_size(model, batch_size), Processes.current()
     records = Records(config, settings.split)
     chosen = balanced_subset(records.all, settings.limit or len(records.all))
-    # Longest first: batches need little padding, and a lack of memory shows at once.
-    # Ties go at random: by id, equal-length clips would reach the model sorted by class.
-    chosen.sort(key=lambda record: (-record.frames, Draws("order", record.id).uniform()))
-    jobs = [_Job(name, record) for name in (ORIGINAL, *settings.controls) for record in chosen]
-
-    if batch_size is None:
-        batch_size = getattr(model, "batch_size", DEFAULT_BATCH_SIZE)
-    if not isinstance(batch_size, Integral) or int(batch_size) < 1:
-        raise UABenchError(f"batch_size must be a whole number from 1, not {batch_size!r}.")
-    batch_size = int(batch_size)
     partial = len(chosen) < len(records.all)
     settings = settings.on(config.info).changed(limit=len(chosen) if partial else None)
+    plan = Plan(records, settings, config.info.digest)
+    jobs = plan.jobs(chosen)
     info = RunInfo(
         **RunData.of(config.info).model_dump(),
         kind="dialogue",
-        model=identity,
+        model=dict(identity),
         settings=settings.model_dump(mode="json"),
         expected_rows=len(jobs),
         partial=partial,
         execution={"batch_size": batch_size, "processes": processes.count},
     )
-    decoder = decoder or NamedDecoder(settings.decoder, decoder_named(settings.decoder))
-    runner = _Runner(answering, records, settings, decoder, config.info.digest, batch_size)
+    if (out / "run.json").is_file():
+        begun = RunFolder(out).info
+        info = as_declared_in(begun, info)
+        info.model, info.settings = dialogue_run_as_begun(
+            info.model, info.settings, begun.model, begun.settings
+        )
+    if decoder is None or decoder.sha256 is None:
+        name = RunSettings.checked(info.settings).versioned_decoder
+        decoder = NamedDecoder(settings.decoder, VERSIONED_DECODERS[name])
+    runner = _Runner(answering, plan, decoder, batch_size)
     with processes.writing_run(out, info, may_resume) as (run, attempt):
-        # Each job belongs to one process, so reading while the others append is safe.
-        own_jobs = jobs[processes.rank :: processes.count]
-        fresh, retries = _remaining(run, own_jobs)
-        if done := len(own_jobs) - len(fresh) - len(retries):
-            note(f"Resuming: {done:,} of {len(own_jobs):,} dialogues are done.")
-        parts = (part for batch in runner.batches(fresh, retries) for part in runner.answer(batch))
-        failures_in_a_row, fresh_left = 0, len(fresh)
-        with progress(None, info.model_name, len(fresh) + len(retries), "dialogue") as bar:
-            for part, failure in parts:
-                rows = [runner.row(job, conversation, failure) for job, conversation in part]
-                run.append(rows, attempt, processes.rank)
-                bar.update(len(rows))
-                failures_in_a_row = failures_in_a_row + 1 if failure else 0
-                fresh_left -= len(rows)
-                # Retries never stop it: rows that always fail would keep the later ones waiting.
-                if fresh_left > 0 and failures_in_a_row == _FAILED_BATCHES_BEFORE_STOPPING:
-                    warn(f"Stopping after {failures_in_a_row} failed batches in a row.")
-                    break
+        if processes.is_main:
+            runner.check_unchanged(run, jobs)
         processes.wait()
-        if processes.is_main and not any(_remaining(run, jobs)):
-            _keep_samples(run, records, settings, config.info.redistributable or include_audio)
+        # Each job belongs to one process, so reading while the others append is safe.
+        runner.finish(run, jobs[processes.rank :: processes.count], attempt, processes.rank)
+        processes.wait()
+        if processes.is_main:
+            run = declare_training(run, identity.get(TRAINED))
+            if sum("error" not in row for row in run.rows()) == len(jobs):
+                _keep_samples(run, plan, config.info.redistributable or include_audio)
     return run

@@ -18,7 +18,7 @@ MOST_SAMPLES = 240
 def judged_originals(run: RunFolder) -> Judged:
     settings = RunSettings.of(run)
     rows = checked_rows(row for row in run.complete_rows() if row["condition"] == ORIGINAL)
-    return Judged.of(rows, settings.decoder, settings.classes)
+    return Judged.of(rows, settings.versioned_decoder, settings.classes)
 
 
 def chosen_samples(judged: Judged) -> list[str]:

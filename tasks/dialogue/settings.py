@@ -1,5 +1,6 @@
 """The settings of a dialogue run. One that later releases added is stored only when it is set."""
 
+import json
 from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
@@ -21,8 +22,9 @@ from uabench_hf.files import json_sha256
 from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.dialogue_columns import is_field, taxonomy_of
 from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.store.upgrade import chat_identity
 from uabench_hf.tasks.dialogue.controls import CONTROLS
-from uabench_hf.tasks.dialogue.decoders.built_in import DECODERS
+from uabench_hf.tasks.dialogue.decoders.built_in import DECODER_VERSIONS, DECODERS
 from uabench_hf.tasks.dialogue.prompts import Prompts
 from uabench_hf.taxonomy import UA_BENCH, Taxonomy
 
@@ -30,12 +32,14 @@ CLASSIFIER = "classifier"
 
 _Name = Annotated[str, Field(min_length=1, max_length=200)]
 _HASH_CHARACTERS = 8
+_LONGEST_SHOWN_VALUE = 80
+MAX_DRAWS = 100
 
 
 class Protocol(BaseModel):
     """What must agree for two runs' scores to mean the same. The defaults are the paper's."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, protected_namespaces=())
 
     split: _Name = "test"
     decoder: _Name = "strict"
@@ -43,10 +47,18 @@ class Protocol(BaseModel):
     max_new_tokens: Annotated[int, Field(ge=1, le=10**9)] = MAX_NEW_TOKENS
     decoder_sha256: _Name | None = None
     """Of the file of a user's own decoder."""
+    decoder_version: Literal[2] | None = None
+    """Of a built-in decoder that has had more than one."""
     prompts: Prompts | None = None
     choose: Literal["likelihood"] | None = None
     decoding: dict[_Name, JsonValue] | None = None
     """How generation departs from greedy search, such as its temperature."""
+    model_protocol: dict[_Name, JsonValue] | None = None
+    """What the model declares that it does beyond the protocol, such as voting."""
+    rotate_options: Literal[True] | None = None
+    no_gate: Literal[True] | None = None
+    draws: Annotated[int, Field(ge=2, le=MAX_DRAWS)] | None = None
+    """How many seeds, or epochs of Inspect, the scores are a mean over."""
     replies_from: _Name | None = None
     """What made the replies, if not a chat model in our runner: "classifier", "inspect"..."""
     fit_on: _Name | None = None
@@ -67,6 +79,12 @@ class Protocol(BaseModel):
             stored["prompts"] = self.prompts.texts()
         return {key: value for key, value in stored.items() if value is not None or key == "limit"}
 
+    @property
+    def versioned_decoder(self) -> str:
+        """The name to judge rows by: one of `VERSIONED_DECODERS`, or that of a user's own."""
+        is_first = self.decoder in DECODER_VERSIONS and self.decoder_version is None
+        return f"{self.decoder}/1" if is_first else self.decoder
+
     def departures(self) -> list[str]:
         """Return the settings that differ from the paper's, each as name=value."""
         paper = Protocol()
@@ -80,7 +98,12 @@ class Protocol(BaseModel):
         if self.decoder_sha256:
             shown["decoder_sha256"] = self.decoder_sha256[:_HASH_CHARACTERS]
         shown.pop("decoding", None)
+        shown.pop("model_protocol", None)
         pairs = [*shown.items(), *sorted((self.decoding or {}).items())]
+        for name, value in sorted((self.model_protocol or {}).items()):
+            text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
+            is_long = len(text) > _LONGEST_SHOWN_VALUE
+            pairs.append((name, json_sha256(text)[:_HASH_CHARACTERS] if is_long else text))
         return [f"{name}={value}" for name, value in pairs]
 
 
@@ -89,6 +112,7 @@ class RunSettings(Protocol):
 
     controls: list[str] = []
     limit: Annotated[int, Field(ge=1)] | None = None
+    seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], Field(min_length=1)] | None = None
     taxonomy: Taxonomy | None = None
     """None stands for UA-Bench's."""
 
@@ -109,11 +133,17 @@ class RunSettings(Protocol):
 
     @classmethod
     def of(cls, run: RunFolder) -> Self:
-        """Return a run's settings, with the sampling that its model's identity declares."""
-        values = run.info.settings
-        decoding = run.info.model.get("decoding")
+        """Return a run's settings, with the sampling and protocol that its model declares."""
+        identity, declared = chat_identity(run.info.model), dict[str, object]()
+        decoding = identity.get("decoding")
         if isinstance(decoding, dict) and decoding.get("greedy") is False:
-            values = {"decoding": {"temperature": decoding.get("temperature")}} | values
+            nucleus = {"top_p": decoding["top_p"]} if "top_p" in decoding else {}
+            declared["decoding"] = {"temperature": decoding.get("temperature"), **nucleus}
+        if protocol := identity.get("protocol"):
+            declared["model_protocol"] = (
+                protocol if isinstance(protocol, dict) else {"protocol": protocol}
+            )
+        values = declared | run.info.settings
         return cls.checked(values, f"A setting in {run.path / 'run.json'}")
 
     def changed(self, **values: object) -> Self:

@@ -49,7 +49,8 @@ def _finished_row(run: RunFolder, record_id: str, condition: str) -> DialogueRow
     conditions = [ORIGINAL, *RunSettings.of(run).controls]
     if condition not in conditions or condition not in CONDITIONS:
         raise unknown_name("condition", condition, conditions)
-    rows = {str(row["id"]): row for row in run.rows() if row["condition"] == condition}
+    first_askings = (row for row in run.rows() if "repeat" not in row)
+    rows = {str(row["id"]): row for row in first_askings if row["condition"] == condition}
     if record_id not in rows:
         raise UABenchError(
             f"{run.path} has no record {record_id!r}.{nearest_hint(record_id, rows)}"
@@ -82,7 +83,7 @@ def find_record(
 ) -> tuple[ShownRecord, Audio | None]:
     """Only a record that is not among the run's samples needs the dataset folder."""
     row, settings = _finished_row(run, record_id, condition), RunSettings.of(run)
-    (judgement,) = judge_rows([row], settings.decoder, settings.classes)
+    (judgement,) = judge_rows([row], settings.versioned_decoder, settings.classes)
     questions = sample_questions(run, [row]).get(record_id, [])
     flac = kept_clip(run, record_id) if condition == ORIGINAL else None
     audio = decode(flac) if flac else None

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from uabench_hf import defaults
 from uabench_hf.api.reports import write_report
 from uabench_hf.api.runs import PathLike, Run, as_path, as_paths, finish_run
+from uabench_hf.api.ship_arguments import seed_list
 from uabench_hf.console import note
 from uabench_hf.errors import UABenchError, unknown_name, with_keyword_errors
 from uabench_hf.model import Classifier, Encoder, Model
@@ -16,12 +17,21 @@ from uabench_hf.model_adapters import registry
 from uabench_hf.model_adapters.baselines import AnsweringClassifier
 from uabench_hf.model_adapters.forest_baselines import ForestBaseline
 from uabench_hf.parallel import Compute
-from uabench_hf.store.dataset_folder import Location, local_folder, open_config, open_folder
+from uabench_hf.store.dataset_folder import (
+    DatasetFolder,
+    Location,
+    StoredConfig,
+    local_folder,
+    open_config,
+    open_folder,
+)
 from uabench_hf.store.dialogue_columns import is_field, taxonomy_of
+from uabench_hf.tasks.dialogue.declaration import TRAINED, YesOrNo, check_not_taken_back, declared
 from uabench_hf.tasks.dialogue.decoders.own import load_decoder
 from uabench_hf.tasks.dialogue.models import chat_model
 from uabench_hf.tasks.dialogue.prompts import PromptSource, read_prompts
 from uabench_hf.tasks.dialogue.runner import check_takes_system_message, run_dialogues
+from uabench_hf.tasks.dialogue.seeds import FitsBySeed, identity_under_seeds
 from uabench_hf.tasks.dialogue.settings import CLASSIFIER, RunSettings
 from uabench_hf.taxonomy import UA_BENCH
 
@@ -54,6 +64,26 @@ def checked_options(
     if options and not isinstance(model, str):
         raise UABenchError("model_options and trust_remote_code are for a model given by name.")
     return options
+
+
+def _answering(
+    model: AnyModel, config: StoredConfig, folder: DatasetFolder, settings: RunSettings
+) -> Model:
+    """Return a chat model as it is, and a classifier fitted: once, or once for each seed."""
+    if hasattr(model, "reply"):
+        return chat_model(model, config, settings.fit_on, folder)
+    if settings.choose:
+        raise UABenchError("--choose likelihood is for chat models. A classifier writes no reply.")
+    if not settings.seeds:
+        return chat_model(model, config, settings.fit_on, folder)
+    if hasattr(model, "fitted_classes"):
+        raise UABenchError("This classifier is trained already, so --seeds would change nothing.")
+    return FitsBySeed(
+        {
+            seed: chat_model(model, config, settings.fit_on, folder, seed=seed)
+            for seed in settings.seeds
+        }
+    )
 
 
 @with_keyword_errors
@@ -91,9 +121,13 @@ def run(
     decoder: str = defaults.DECODER,
     choose: str = defaults.CHOOSE,
     shuffle_options: bool = False,
+    rotate_options: bool = False,
+    no_gate: bool = False,
+    seeds: int | str | Iterable[int] | None = None,
     max_new_tokens: int = defaults.MAX_NEW_TOKENS,
     fit_on: str | None = None,
     name: str | None = None,
+    trained_on_benchmark: YesOrNo | None = None,
     model_options: Mapping[str, Any] | None = None,
     trust_remote_code: bool = False,
     batch_size: int | None = None,
@@ -116,14 +150,20 @@ def run(
         split: the config's split.
         limit: the size of a class-balanced subset, which marks the run as partial.
         prompts: a YAML file, or a mapping, with any of system, turn1, turn2 and turn3.
-            "{options}" stands for the lettered options.
+            "{options}" stands for the lettered options, and "{question}" for the stored question.
         decoder: how a choice is read from a reply: strict, lenient, final or file.py:function.
         choose: reply, or likelihood to take the most probable letter at turns 1 and 2.
         shuffle_options: re-letter the options for each record.
+        rotate_options: ask each record in every rotation of its options, and show letter bias.
+        no_gate: ask turn 2 of the true category, whatever turn 1 brings.
+        seeds: ask each record once for each, such as 1,2,3, and give the mean and spread. A chat
+            model samples by them, and a classifier is fitted with each.
         max_new_tokens: the most tokens in a reply.
         fit_on: fit a classifier on this config's train split, or on replica or ocean. By default
             it is fitted on the train split that goes with `config`.
         name: what tables call the model. By default its own name.
+        trained_on_benchmark: whether the model has seen the benchmark's training data. Unless you
+            or the model say, that is unknown.
         model_options: options for a model given by name, as with -M.
         trust_remote_code: run the Python code that comes with a checkpoint.
         batch_size: how many dialogues to send at once. By default the model's own.
@@ -144,16 +184,21 @@ def run(
         checked_options(model, model_options, trust_remote_code),
         load_decoder(decoder),
     )
+    seed_numbers = [] if seeds is None else sorted(seed_list(seeds))
+    trained = declared(trained_on_benchmark)
     settings = RunSettings.checked(
         {
             "split": split,
             "controls": controls or (),
             "limit": limit,
             "prompts": read_prompts(prompts),
-            "decoder": named_decoder.name,
-            "decoder_sha256": named_decoder.sha256,
+            **named_decoder.settings,
             "choose": None if choose == defaults.CHOOSE else choose,
             "shuffle_options": shuffle_options,
+            "rotate_options": True if rotate_options else None,
+            "no_gate": True if no_gate else None,
+            "seeds": seed_numbers or None,
+            "draws": len(seed_numbers) if len(seed_numbers) > 1 else None,
             "max_new_tokens": max_new_tokens,
             "fit_on": fit_on,
         }
@@ -164,21 +209,27 @@ def run(
     stored.shard_paths(split)  # fails or downloads now, before a model that is slow to load
 
     named = NamedModel(model, options) if isinstance(model, str) else model
-    if isinstance(named, NamedModel):
-        loaded, more_identity = named.loaded, registry.options_identity(named.name, named.options)
-    else:
-        loaded, more_identity = named, {}
-    if settings.choose and not hasattr(loaded, "reply"):
-        raise UABenchError("--choose likelihood is for chat models. A classifier writes no reply.")
-    answering = chat_model(loaded, stored, fit_on, folder)
+    if settings.seeds and isinstance(named, NamedModel) and "seed" in named.options:
+        raise UABenchError("The seed is given twice: with --seeds and with -M seed=.")
+    loaded = named.loaded if isinstance(named, NamedModel) else named
+    answering = _answering(loaded, stored, folder, settings)
     # The released baselines explain themselves, and their plain runs stay as they were.
     is_plain_baseline = (
         isinstance(loaded, ForestBaseline) and not fit_on and not is_field(stored.info)
     )
-    if isinstance(answering, AnsweringClassifier) and not is_plain_baseline:
+    if isinstance(answering, AnsweringClassifier | FitsBySeed) and not is_plain_baseline:
         settings = settings.changed(replies_from=CLASSIFIER)
+
+    identity = registry.identity_of(answering)
+    if isinstance(named, NamedModel):
+        identity |= registry.options_identity(named.name, named.options)
+    if settings.seeds:
+        identity = identity_under_seeds(identity)
+    if trained is not None:
+        check_not_taken_back(identity["name"], identity.get(TRAINED), trained)
+        identity[TRAINED] = trained
     if name is not None:
-        more_identity |= {"name": str(name), "own_name": registry.identity_of(answering)["name"]}
+        identity |= {"name": str(name), "own_name": identity["name"]}
     run_folder = run_dialogues(
         answering,
         stored,
@@ -188,7 +239,7 @@ def run(
         batch_size=batch_size,
         may_resume=resume or hasattr(loaded, "identity"),
         include_audio=include_audio,
-        more_identity=more_identity,
+        identity=identity,
     )
     return finish_run(run_folder)
 

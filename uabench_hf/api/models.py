@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from uabench_hf import defaults
+from uabench_hf.api.dialogue import checked_options
 from uabench_hf.api.runs import PathLike, as_path
 from uabench_hf.console import note
-from uabench_hf.errors import UABenchError, require_extra, with_keyword_errors
+from uabench_hf.errors import require_extra, with_keyword_errors
 from uabench_hf.model import Model
 from uabench_hf.model_adapters import registry
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
@@ -15,10 +16,6 @@ from uabench_hf.tasks.dialogue.models import chat_model
 
 if TYPE_CHECKING:
     from uabench_hf.model_adapters.hf.checkpoint import TrainingRecord
-
-
-def _options(model_options: Mapping[str, Any] | None, trust_remote_code: bool) -> dict[str, Any]:
-    return registry.parse_options((), trust_remote_code) | dict(model_options or {})
 
 
 @with_keyword_errors
@@ -47,9 +44,7 @@ def check(
     Example:
         assert uabench_hf.check("hf:Qwen/Qwen2-Audio-7B-Instruct").status != "fail"
     """
-    options = _options(model_options, trust_remote_code)
-    if options and not isinstance(model, str):
-        raise UABenchError("model_options and trust_remote_code are for a model given by name.")
+    options = checked_options(model, model_options, trust_remote_code)
     folder, stored = open_folder(data), None
     if config or data or any(info.kind == "dialogue" for info in folder.index().configs):
         stored = open_config(folder, config, "dialogue")
@@ -119,5 +114,5 @@ def finetune(
     )
     stored = training_config(open_folder(data), config)
     note(stored.summary())
-    options = _options(model_options, trust_remote_code)
+    options = checked_options(model, model_options, trust_remote_code)
     return train_chat_model(model, options, stored, as_path(out), training)

@@ -1,9 +1,8 @@
 """`score`: a run's scores again, or a run made from predictions that were made elsewhere."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from uabench_hf.api.runs import PathLike, Run, as_path, as_paths, finish_run
 from uabench_hf.errors import UABenchError, require_extra, with_keyword_errors
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
 from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.tasks.dialogue.declaration import YesOrNo, declare_training, declared
 from uabench_hf.tasks.dialogue.decoders.own import load_decoder
 from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.samples import find_samples, import_samples
 from uabench_hf.tasks.dialogue.importers.official_files import find_files
@@ -21,6 +21,7 @@ from uabench_hf.tasks.dialogue.scores.scorer import score_dialogue_run
 from uabench_hf.tasks.ship_noise.experiments.external import Task, score_predictions
 
 _INSPECT_SUFFIXES = (".eval", ".json")
+_SHIP_FLAGS = "--source, --mapping, --classes, --folds, --group-by and --window"
 
 
 class _Rescored(Run):
@@ -38,18 +39,65 @@ def _rescored(folder: RunFolder, decoder: str | None) -> Run:
     return _Rescored(folder.path, score_dialogue_run(folder, named))
 
 
-def _importer_of(
-    paths: list[Path], config: str | None, data: Location, name: str | None
-) -> Callable[[Path], RunFolder]:
-    """Return what makes a run of another harness's files, which say for themselves how it ran."""
+def _is_run_folder(path: Path) -> bool:
+    return (path / "run.json").exists()
+
+
+def _files_and_answers(
+    runs: PathLike | Iterable[PathLike], predictions: PathLike | None
+) -> tuple[list[Path], Path | None]:
+    """Tell a user's own answers from a run or a harness's files, however they were given."""
+    paths = as_paths(runs)
+    if predictions is None:
+        are_answers = len(paths) == 1 and first_line_has(paths[0], "replies")
+        return ([], paths[0]) if are_answers else (paths, None)
+    path = as_path(predictions)
+    if path.is_dir() or path.suffix == ".eval" or first_line_has(path, "sample_id"):
+        return [*paths, path], None
+    return paths, path
+
+
+def _import_harness_files(
+    paths: list[Path], config: str | None, data: Location, name: str | None, out: Path
+) -> RunFolder:
+    """Make a run of another harness's files, which say for themselves how it ran."""
     if all(path.suffix in _INSPECT_SUFFIXES for path in paths):
         require_extra("inspect", "inspect_ai")
         from uabench_hf.tasks.dialogue.importers.inspect_logs import import_logs
 
-        return partial(import_logs, paths, config, open_folder(data), name=name)
+        return import_logs(paths, config, open_folder(data), out, name)
     if samples := find_samples(paths):
-        return partial(import_samples, samples, config, open_folder(data), name=name)
-    return partial(import_predictions, find_files(paths), config, data, name=name)
+        return import_samples(samples, config, open_folder(data), out, name)
+    return import_predictions(find_files(paths), config, data, out, name)
+
+
+def _score_files(
+    paths: list[Path],
+    *,
+    config: str | None,
+    name: str | None,
+    out: PathLike | None,
+    decoder: str | None,
+    trained: bool | None,
+    data: Location,
+) -> Run:
+    """Score a run folder, or another harness's files."""
+    if not paths:
+        raise UABenchError(
+            "Give a run folder, a log, the authors' prediction files, or --predictions."
+        )
+    if any(map(_is_run_folder, paths)):
+        if len(paths) > 1 or out or config or name:
+            raise UABenchError("A run folder is scored alone and in place. `report` joins runs.")
+        folder = RunFolder(paths[0])
+    elif out:
+        folder = _import_harness_files(paths, config, data, name, as_path(out))
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = _import_harness_files(paths, config, data, name, Path(scratch))
+            return _rescored(declare_training(folder, trained), decoder)
+    folder = declare_training(folder, trained)
+    return finish_run(folder) if decoder is None else _rescored(folder, decoder)
 
 
 @with_keyword_errors
@@ -68,6 +116,7 @@ def score(
     window: float | None = None,
     out: PathLike | None = None,
     decoder: str | None = None,
+    trained_on_benchmark: YesOrNo | None = None,
     data: Location = None,
 ) -> Run:
     """Score a run again from its predictions, or score predictions made elsewhere.
@@ -91,51 +140,41 @@ def score(
             a run that has its `metrics` and no folder.
         decoder: score a dialogue by another decoder. Those scores are returned and not stored.
             JSONL of replies becomes a run with this decoder.
+        trained_on_benchmark: store in a dialogue run whether its model has seen the benchmark's
+            training data.
         data: the dataset folder.
 
     Example:
         uabench_hf.score(predictions="mine.csv", config="shipsear", out="runs/mine").metrics
     """
-    paths, sheet = as_paths(runs), None if predictions is None else as_path(predictions)
+    paths, answers = _files_and_answers(runs, predictions)
+    trained = declared(trained_on_benchmark)
     ship_task = Task(source, mapping, classes, None, folds, group_by, window)
-    ship_flags = "--source, --mapping, --classes, --folds, --group-by and --window"
-    if sheet is None and len(paths) == 1 and first_line_has(paths[0], "replies"):
-        paths, sheet = [], paths[0]
-    elif sheet and (
-        sheet.is_dir() or sheet.suffix == ".eval" or first_line_has(sheet, "sample_id")
-    ):
-        paths, sheet = [*paths, sheet], None
-    if sheet:
-        if paths or not config or not out:
-            raise UABenchError("--predictions needs --config and --out, and takes no run.")
-        stored = open_config(open_folder(data), config)
-        if stored.info.kind == "dialogue":
-            if ship_task != Task():
-                raise UABenchError(f"{ship_flags} are for ship configs, unlike {config}.")
-            folder = import_answers(
-                sheet,
-                stored,
-                as_path(out),
-                split=split or defaults.DIALOGUE_SPLIT,
-                decoder=load_decoder(decoder or defaults.DECODER),
-                name=name,
-            )
-            return finish_run(folder)
-        ship_task = replace(ship_task, split=None if split == "test" else split)
-        folder = score_predictions(sheet, config, ship_task, name, data, as_path(out))
-    elif ship_task != Task() or split:
-        raise UABenchError(f"--split, {ship_flags} go with --predictions and a sheet.")
-    elif not paths:
-        raise UABenchError(
-            "Give a run folder, a log, the authors' prediction files, or --predictions."
+    has_ship_options = ship_task != Task()
+    if answers is None:
+        if has_ship_options or split:
+            raise UABenchError(f"--split, {_SHIP_FLAGS} go with --predictions and a sheet.")
+        return _score_files(
+            paths, config=config, name=name, out=out, decoder=decoder, trained=trained, data=data
         )
-    elif any((path / "run.json").exists() for path in paths):
-        if len(paths) > 1 or out or config or name:
-            raise UABenchError("A run folder is scored alone and in place. `report` joins runs.")
-        folder = RunFolder(paths[0])
-    elif out:
-        folder = _importer_of(paths, config, data, name)(as_path(out))
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            return _rescored(_importer_of(paths, config, data, name)(Path(scratch)), decoder)
-    return finish_run(folder) if decoder is None else _rescored(folder, decoder)
+
+    if paths or not config or not out:
+        raise UABenchError("--predictions needs --config and --out, and takes no run.")
+    stored = open_config(open_folder(data), config)
+    if stored.info.kind != "dialogue":
+        if decoder or trained is not None:
+            raise UABenchError("--decoder and --trained-on-benchmark are for dialogue runs.")
+        ship_task = replace(ship_task, split=None if split == "test" else split)
+        return finish_run(score_predictions(answers, config, ship_task, name, data, as_path(out)))
+
+    if has_ship_options:
+        raise UABenchError(f"{_SHIP_FLAGS} are for ship configs, unlike {config}.")
+    folder = import_answers(
+        answers,
+        stored,
+        as_path(out),
+        split=split or defaults.DIALOGUE_SPLIT,
+        decoder=load_decoder(decoder or defaults.DECODER),
+        name=name,
+    )
+    return finish_run(declare_training(folder, trained))

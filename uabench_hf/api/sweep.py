@@ -4,6 +4,7 @@ import gc
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from uabench_hf import defaults
@@ -43,6 +44,17 @@ def _by_folder(models: Sequence[AnyModel | str], names: Sequence[str]) -> dict[s
     return entrants
 
 
+def _options_for(model: AnyModel | str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Give `base` only to adapters, so that they can share a sweep with their base."""
+    if "base" in options and isinstance(model, str) and model.startswith("hf:"):
+        from uabench_hf.model_adapters.hf.checkpoint import Checkpoint
+
+        with suppress(UABenchError):  # the run reports a checkpoint that is not found
+            if not Checkpoint.find(model.removeprefix("hf:"), options.get("revision")).is_adapter:
+                return {key: value for key, value in options.items() if key != "base"}
+    return dict(options)
+
+
 @with_keyword_errors
 def sweep(
     models: AnyModel | str | Sequence[AnyModel | str],
@@ -66,7 +78,7 @@ def sweep(
         out: the folder of runs.
         names: what tables and folders call the models, one name for each.
         data: as for `run`.
-        model_options: options for every model, as with -M.
+        model_options: options for every model, as with -M. Only adapters get a base.
         trust_remote_code: run the Python code that comes with a checkpoint.
         options: any other keywords of `run`, which hold for every run.
 
@@ -86,7 +98,7 @@ def sweep(
 
     finished, failures = [], defaultdict(list)
     for folder_name, (model, name) in entrants.items():
-        own_options = checked_options(model, model_options, trust_remote_code)
+        own_options = _options_for(model, checked_options(model, model_options, trust_remote_code))
         entrant = NamedModel(model, own_options) if isinstance(model, str) else model
         gc.collect()  # frees the last model before this one is loaded
         for config in stored:

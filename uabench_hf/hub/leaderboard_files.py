@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from uabench_hf.hub.leaderboard import Leaderboard, Ranked
-from uabench_hf.hub.rescoring import Board
+from uabench_hf.hub.rescoring import Board, entry_marks
 from uabench_hf.report.dialogue.summary import GENERATED, LEAF, REFERENCE_TITLES, SCORE_TITLES
 from uabench_hf.report.formats.markdown import render_markdown
 from uabench_hf.report.section import (
@@ -97,8 +97,9 @@ def _board_blocks(at: int, board: Board, ranked: Sequence[Ranked]) -> Iterator[B
     rows = []
     for each, distinction in zip(ranked, _distinctions(ranked), strict=True):
         entry, gain = each.entry, each.entry.gain_over_silence
-        marks = "self-reported" + ", trained on the benchmark" * entry.trained_on_benchmark
-        marks += f"; {distinction}" * bool(distinction)
+        marks = entry_marks(entry.trained_on_benchmark)
+        if distinction:
+            marks += f"; {distinction}"
         cells = [with_interval(entry.scores[name], show) for name, show in shows.items()]
         if has_gain:
             cells.append(with_interval(gain, signed=True) if gain else "not run")

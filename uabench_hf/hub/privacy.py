@@ -30,8 +30,8 @@ _PRIVATE = re.compile(
 _PUBLIC_FIELDS = frozenset(
     [
         *("hub_id", "revision", "fingerprint", "weights", "family", "dtype", "attention"),
-        *("carry_cache", "decoding", "greedy", "repetition_penalty", "temperature"),
-        *("seed", "leaf", "version", "served", "fitted_on", "weights_sha256"),
+        *("carry_cache", "decoding", "greedy", "repetition_penalty", "temperature", "top_p"),
+        *("seed", "leaf", "version", "served", "fitted_on", "weights_sha256", "base_weights"),
     ]
 )
 

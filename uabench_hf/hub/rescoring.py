@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from uabench_hf.errors import UABenchError, unknown_name
-from uabench_hf.hub.submission import DialogueSubmission
+from uabench_hf.hub.submission import DialogueSubmission, SubmittedDialogue
 from uabench_hf.hub.submission_fields import Benchmark
 from uabench_hf.hub.veiled_ids import unveiled
 from uabench_hf.scoring.bootstrap import Estimate
@@ -16,10 +16,11 @@ from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
 from uabench_hf.store.dialogue_columns import taxonomy_of
 from uabench_hf.store.run_folder import Prediction
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
-from uabench_hf.tasks.dialogue.protocol import shuffled_choices
+from uabench_hf.tasks.dialogue.plan import letterings
 from uabench_hf.tasks.dialogue.rows import checked_rows
 from uabench_hf.tasks.dialogue.scores.judged import judged_by_condition
 from uabench_hf.tasks.dialogue.scores.scorer import ORIGINAL, score_conditions
+from uabench_hf.taxonomy import Taxonomy
 
 _TOLERANCE = 1e-9
 
@@ -51,12 +52,18 @@ class Board:
 class Entry:
     board: Board
     model: str
-    trained_on_benchmark: bool
+    trained_on_benchmark: bool | None
     n: int
     scores: Mapping[str, Estimate]
     """The first is what ranks."""
     references: Mapping[str, Mapping[str, float | None]]
     gain_over_silence: Estimate | None = None
+
+
+def entry_marks(trained_on_benchmark: bool | None) -> str:
+    if trained_on_benchmark is None:
+        return "self-reported, training data not declared"
+    return "self-reported, trained on the benchmark" if trained_on_benchmark else "self-reported"
 
 
 class Truth:
@@ -137,28 +144,49 @@ def check_claims(claimed: Mapping[str, float | None], found: Mapping[str, Estima
             )
 
 
+def _submitted_rows(
+    submission: DialogueSubmission,
+    condition: str,
+    records: Sequence[Prediction],
+    taxonomy: Taxonomy,
+) -> Iterator[Prediction]:
+    """Yield a condition's rows as the run had them. The protocol says how each was lettered."""
+    if condition not in CONDITIONS:
+        raise unknown_name("condition", condition, CONDITIONS)
+    protocol, ids = submission.protocol, [record["id"] for record in records]
+    replies = unveiled(submission.predictions[condition], ids)
+    check_ids(replies, records)
+    outcomes = unveiled((submission.outcomes or {}).get(condition, {}), ids)
+    decoded = unveiled((submission.decoded or {}).get(condition, {}), ids)
+    repeats = unveiled((submission.repeats or {}).get(condition, {}), ids)
+    for key, record in zip(ids, records, strict=True):
+        first = SubmittedDialogue(
+            replies=replies[key], outcomes=outcomes.get(key), decoded=decoded.get(key)
+        )
+        dialogues = [first, *repeats.get(key, [])]
+        orders = [*letterings(protocol, record["label"], key, taxonomy)] * (protocol.draws or 1)
+        if len(dialogues) != len(orders):
+            raise SetAside(
+                f"Its protocol asks a record {len(orders)} times, and it has {len(dialogues)}."
+            )
+        for repeat, (dialogue, choices) in enumerate(zip(dialogues, orders, strict=True)):
+            cells = {**dialogue.model_dump(), "choices": choices, "repeat": repeat or None}
+            given = {name: value for name, value in cells.items() if value is not None}
+            yield record | {"condition": condition} | given
+
+
 def dialogue_entry(submission: DialogueSubmission, truth: Truth) -> Entry:
     protocol = submission.protocol
     info, records = truth.of(submission.benchmark, "dialogue", protocol.split)
-    taxonomy, rows = taxonomy_of(info), []
+    taxonomy = taxonomy_of(info)
     with entrys_fault():
-        ids = [record["id"] for record in records]
-        for condition, submitted in submission.predictions.items():
-            if condition not in CONDITIONS:
-                raise unknown_name("condition", condition, CONDITIONS)
-            replies = unveiled(submitted, ids)
-            check_ids(replies, records)
-            decoded = unveiled((submission.decoded or {}).get(condition, {}), ids)
-            for record in records:
-                row = record | {"condition": condition, "replies": replies[record["id"]]}
-                if protocol.shuffle_options:
-                    l1 = taxonomy.leaf_named(record["label"]).l1
-                    row["choices"] = shuffled_choices(l1, record["id"], taxonomy)
-                if record["id"] in decoded:
-                    row["decoded"] = decoded[record["id"]]
-                rows.append(row)
+        rows = [
+            row
+            for condition in submission.predictions
+            for row in _submitted_rows(submission, condition, records, taxonomy)
+        ]
         scored = score_conditions(
-            judged_by_condition(checked_rows(rows), protocol.decoder, taxonomy)
+            judged_by_condition(checked_rows(rows), protocol.versioned_decoder, taxonomy)
         )
     for condition, estimates in scored["intervals"].items():
         check_claims(submission.scores.get(condition, {}), estimates)

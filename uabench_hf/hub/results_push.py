@@ -14,6 +14,7 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.hub.dataset_push import Catalogue
 from uabench_hf.hub.leaderboard_files import EMPTY_CARD
 from uabench_hf.hub.repository import Change, Outcome, Publisher, Repository, Snapshot
+from uabench_hf.hub.rescoring import entry_marks
 from uabench_hf.hub.ship_rescoring import protocol_key
 from uabench_hf.hub.submission import (
     DialogueSubmission,
@@ -36,7 +37,7 @@ class _Result:
     benchmark: Benchmark
     score: str
     value: float | None
-    is_trained: bool
+    is_trained: bool | None
 
     @property
     def task(self) -> dict[str, str]:
@@ -120,7 +121,7 @@ def _model_change(
                 date=dates[path],
                 source_url=f"{board.url}/blob/main/{path}",
                 source_name="Predictions",
-                notes="self-reported" + ", trained on the benchmark" * result.is_trained,
+                notes=entry_marks(result.is_trained),
             )
             for result in own
             if result.value is not None  # the Hub requires a value

@@ -4,23 +4,25 @@ import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import ConfigDict, Field, JsonValue, TypeAdapter, ValidationError
 
 from uabench_hf.errors import UABenchError, check_limit, invalid_fields
 from uabench_hf.hub.privacy import Scrubber, public_identity, public_name, scrubber
 from uabench_hf.hub.ship_submission import TransferSubmission
-from uabench_hf.hub.submission_fields import Benchmark, Name, SubmissionBase
+from uabench_hf.hub.submission_fields import Benchmark, Name, Strict, SubmissionBase
 from uabench_hf.hub.veiled_ids import veiled
+from uabench_hf.model import ReplyOutcome
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.versioned import MAX_DOCUMENT_BYTES
 from uabench_hf.tasks.dialogue.conversation import MAX_REPLY_CHARACTERS
+from uabench_hf.tasks.dialogue.declaration import is_trained
 from uabench_hf.tasks.dialogue.protocol import TURNS
-from uabench_hf.tasks.dialogue.rows import DialogueRow
-from uabench_hf.tasks.dialogue.scores.judged import Judged, judge_rows, judged_conditions
+from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows, rows_by_condition
+from uabench_hf.tasks.dialogue.scores.judged import judge_rows, judged_conditions
 from uabench_hf.tasks.dialogue.scores.scorer import level_values
 from uabench_hf.tasks.dialogue.settings import Protocol, RunSettings
 
@@ -29,6 +31,8 @@ MAX_SUBMISSION_BYTES = MAX_DOCUMENT_BYTES
 
 _Letter = Annotated[str, Field(pattern="^[A-Z]?$")]
 _Reply = Annotated[str, Field(max_length=MAX_REPLY_CHARACTERS)]
+_Replies = Annotated[list[_Reply], Field(max_length=TURNS)]
+_Letters = Annotated[list[_Letter], Field(max_length=2)]
 
 
 class DialogueProtocol(Protocol):
@@ -37,19 +41,30 @@ class DialogueProtocol(Protocol):
     model_config = ConfigDict(strict=True, extra="forbid")
 
 
+class SubmittedDialogue(Strict):
+    replies: _Replies
+    outcomes: list[ReplyOutcome] | None = None
+    decoded: _Letters | None = None
+
+
 class DialogueSubmission(SubmissionBase):
     kind: Literal["dialogue"] = "dialogue"
     model: Name
     identity: dict[str, Any]
-    trained_on_benchmark: bool
+    trained_on_benchmark: bool | None = None
+    """None if nobody has said."""
     benchmark: Benchmark
     protocol: DialogueProtocol
     scores: dict[str, dict[str, float | None]]
     """What the submitter computed, by condition. The leaderboard only checks these."""
-    predictions: dict[str, dict[str, Annotated[list[_Reply], Field(max_length=TURNS)]]]
+    predictions: dict[str, dict[str, _Replies]]
     """The replies, by condition and record id."""
-    decoded: dict[str, dict[str, Annotated[list[_Letter], Field(max_length=2)]]] | None = None
+    decoded: dict[str, dict[str, _Letters]] | None = None
     """Likewise the letters that a user's own decoder read, which the leaderboard cannot run."""
+    outcomes: dict[str, dict[str, list[ReplyOutcome]]] | None = None
+    """Likewise how each reply ended. Without them, all are complete."""
+    repeats: dict[str, dict[str, list[SubmittedDialogue]]] | None = None
+    """Likewise a record's further dialogues, by other seeds or in other rotations, in order."""
 
 
 Submission = DialogueSubmission | TransferSubmission
@@ -75,16 +90,20 @@ def submission_file(submission: Submission) -> tuple[str, bytes]:
     return f"{FOLDER}/{slug}-{hashlib.sha256(content).hexdigest()[:16]}.json", content
 
 
-def _scrubbed(judged: Judged, decoder: str, scrub: Scrubber) -> list[DialogueRow]:
+def _scrubbed(
+    rows: Sequence[DialogueRow], settings: RunSettings, scrub: Scrubber
+) -> list[DialogueRow]:
     @cache  # most replies are one of a few letters
     def clean(reply: str) -> str:
         return scrub(reply.encode(errors="replace").decode())  # JSON readers refuse lone surrogates
 
     cleaned: list[DialogueRow] = [
-        {**row, "replies": list(map(clean, row["replies"]))} for row in judged.rows
+        {**row, "replies": list(map(clean, row["replies"]))} for row in rows
     ]
-    again = judge_rows(cleaned, decoder, judged.taxonomy)
-    for row, before, after in zip(cleaned, judged.judgements, again, strict=True):
+    judged, again = (
+        judge_rows(each, settings.versioned_decoder, settings.classes) for each in (rows, cleaned)
+    )
+    for row, before, after in zip(cleaned, judged, again, strict=True):
         if (before.outcome, before.predicted_leaf) != (after.outcome, after.predicted_leaf):
             raise UABenchError(
                 f"A reply for {row['id']} holds an address, key or path, and removing it would "
@@ -93,34 +112,57 @@ def _scrubbed(judged: Judged, decoder: str, scrub: Scrubber) -> list[DialogueRow
     return cleaned
 
 
+def _scrubbed_value(value: JsonValue, scrub: Scrubber) -> JsonValue:
+    if isinstance(value, dict):
+        return {key: _scrubbed_value(each, scrub) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed_value(each, scrub) for each in value]
+    return scrub(value) if isinstance(value, str) else value
+
+
+def _dialogue_fields(run: RunFolder, settings: RunSettings, scrub: Scrubber) -> dict[str, Any]:
+    """Return `predictions`, and those of `decoded`, `outcomes` and `repeats` that the run needs."""
+    fields: dict[str, Any] = defaultdict(dict)
+    for condition, rows in sorted(rows_by_condition(checked_rows(run.complete_rows())).items()):
+        by_id = defaultdict(list)
+        for row in _scrubbed(rows, settings, scrub):
+            outcomes = row.get("outcomes", ["complete"] * len(row["replies"]))
+            by_id[row["id"]].append(
+                SubmittedDialogue(
+                    replies=row["replies"], outcomes=outcomes, decoded=row.get("decoded")
+                )
+            )
+        dialogues = veiled(by_id) if run.info.is_own else by_id
+        firsts = {key: first for key, (first, *_) in dialogues.items()}
+        fields["predictions"][condition] = {key: each.replies for key, each in firsts.items()}
+        if any(each.decoded is not None for each in firsts.values()):
+            fields["decoded"][condition] = {key: each.decoded for key, each in firsts.items()}
+        if any(set(each.outcomes or ()) != {"complete"} for each in firsts.values()):
+            fields["outcomes"][condition] = {key: each.outcomes for key, each in firsts.items()}
+        if len(rows) > len(firsts):
+            fields["repeats"][condition] = {key: rest for key, (_, *rest) in dialogues.items()}
+    return fields
+
+
 def dialogue_content(run: RunFolder, name: str | None, scrub: Scrubber) -> dict[str, Any]:
     conditions, settings = judged_conditions(run), RunSettings.of(run)
-    predictions: dict[str, dict[str, list[str]]] = defaultdict(dict)
-    decoded: dict[str, dict[str, list[str]]] = defaultdict(dict)
-    for condition in sorted(conditions):
-        for row in _scrubbed(conditions[condition], settings.decoder, scrub):
-            predictions[condition][row["id"]] = row["replies"]
-            if "decoded" in row:
-                decoded[condition][row["id"]] = row["decoded"]
-    if run.info.is_own:
-        for answers in (predictions, decoded):
-            answers.update({condition: veiled(each) for condition, each in answers.items()})
     protocol = settings.protocol.model_dump(mode="json")
     if settings.prompts:
         protocol["prompts"] = {key: scrub(text) for key, text in settings.prompts.texts().items()}
+    if settings.model_protocol:
+        protocol["model_protocol"] = _scrubbed_value(settings.model_protocol, scrub)
     return {
         "kind": "dialogue",
         "model": public_name(name or run.info.model_name, scrub),
         "identity": public_identity(run.info.model, scrub),
-        "trained_on_benchmark": bool(run.info.model.get("trained_on_benchmark")),
+        "trained_on_benchmark": is_trained(run.info),
         "benchmark": {"config": run.info.config, "digest": run.info.digest},
         "protocol": protocol,
         "scores": {
             condition: level_values(judged.counts.sum(axis=0))
             for condition, judged in conditions.items()
         },
-        "predictions": dict(predictions),
-        "decoded": dict(decoded) or None,
+        **_dialogue_fields(run, settings, scrub),
     }
 
 

@@ -28,6 +28,7 @@ Result = TypeVar("Result")
 
 Prediction = dict[str, Any]
 """One row. It has an `id` and a `condition`, which together name it, a `label` and a `group`.
+Further rows of one id and condition are numbered by `repeat`, which is then part of the name.
 A row with an `error` failed to run, and a later row of the same name replaces it."""
 
 
@@ -120,10 +121,10 @@ class RunFolder:
 
     def rows(self) -> list[Prediction]:
         """Return every row once, sorted by condition and id, however it was sharded or resumed."""
-        by_name: dict[tuple[str, str], Prediction] = {}
+        by_name: dict[tuple[str, str, str], Prediction] = {}
         for part in self._parts():
             for row in _read_part(part):
-                name = (str(row["condition"]), str(row["id"]))
+                name = (str(row["condition"]), str(row["id"]), f"{row.get('repeat', 0)!s:>9}")
                 if name not in by_name or "error" in by_name[name]:
                     by_name[name] = row
         return [by_name[name] for name in sorted(by_name)]

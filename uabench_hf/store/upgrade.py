@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import JsonValue
+
 from uabench_hf.files import file_sha256, json_sha256
 from uabench_hf.sheets.writing import unguarded
 
@@ -127,3 +129,37 @@ def is_unrecorded_output(path: Path) -> bool:
             card = card_without_hash(path.with_name("README.md").read_text("utf-8"))
             return card is not None and (card.purpose, card.after) == ("leaderboard", "")
     return False
+
+
+# Dialogue runs.
+
+_Fields = dict[str, JsonValue]
+
+_UNTRAINED_BASELINES = ("random", "constant")
+# Release 0.2 kept these only in a model's fingerprint, which still tells two runs apart.
+_FINGERPRINTED_PROTOCOL = {"extra_body", "repetition_penalty"}
+
+
+def chat_identity(stored: _Fields) -> _Fields:
+    """Return a model's identity with what it would now declare: its protocol and its training."""
+    implied: _Fields = {}
+    decoding = stored.get("decoding")
+    if isinstance(decoding, dict) and decoding.get("extra_fields"):
+        implied["protocol"] = {"extra_body": decoding["extra_fields"]}
+    if stored.get("own_name", stored.get("name")) in _UNTRAINED_BASELINES:
+        implied["trained_on_benchmark"] = False
+    return implied | stored
+
+
+def dialogue_run_as_begun(
+    identity: _Fields, settings: _Fields, stored_identity: _Fields, stored_settings: _Fields
+) -> tuple[_Fields, _Fields]:
+    """Return a command's identity and settings, less what the run's release did not record."""
+    identity, settings = dict(identity), dict(settings)
+    protocol = identity.get("protocol")
+    is_fingerprinted = isinstance(protocol, dict) and protocol.keys() <= _FINGERPRINTED_PROTOCOL
+    if is_fingerprinted and "protocol" not in stored_identity:
+        del identity["protocol"]
+    if "decoder_version" not in stored_settings:
+        settings.pop("decoder_version", None)  # it goes on with the first version
+    return identity, settings

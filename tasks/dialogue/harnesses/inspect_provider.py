@@ -9,16 +9,22 @@ from inspect_ai.model import ChatMessage, ContentAudio, GenerateConfig, ModelAPI
 
 from uabench_hf.acoustics.audio import decode
 from uabench_hf.errors import UABenchError
-from uabench_hf.model import Dialogue, Message, Model
+from uabench_hf.model import Dialogue, Message, Model, outcome_of
 from uabench_hf.model_adapters.registry import identity_of
 from uabench_hf.tasks.dialogue.conversation import end_batch
+from uabench_hf.tasks.dialogue.declaration import TRAINED
 from uabench_hf.tasks.dialogue.harnesses.inspect_settings import deciding_settings
-from uabench_hf.tasks.dialogue.harnesses.inspect_task import KEY_FIELD, OPTIONS_FIELD, TRAINED_FIELD
+from uabench_hf.tasks.dialogue.harnesses.inspect_task import (
+    KEY_FIELD,
+    OPTIONS_FIELD,
+    PROTOCOL_FIELD,
+    TRAINED_FIELD,
+)
 from uabench_hf.tasks.dialogue.models import named_model
 from uabench_hf.tasks.dialogue.protocol import MAX_NEW_TOKENS
 from uabench_hf.tasks.dialogue.runner import check_takes_system_message
 
-_HONOURED = ("max_tokens", "temperature", "seed", "system_message")
+_HONOURED = ("max_tokens", "temperature", "top_p", "seed", "system_message")
 
 
 def _dialogue(chat: list[ChatMessage], max_new_tokens: int) -> Dialogue:
@@ -50,8 +56,12 @@ def _sampling_options(config: GenerateConfig) -> dict[str, float]:
             f"uabench/ models cannot honour these settings: {', '.join(ignored)}. "
             f"They take: {', '.join(_HONOURED)}."
         )
-    options = {"temperature": config.temperature} if config.temperature else {}
-    return options if config.seed is None else options | {"seed": config.seed}
+    options = {
+        "temperature": config.temperature or None,
+        "top_p": config.top_p,
+        "seed": config.seed,
+    }
+    return {name: value for name, value in options.items() if value is not None}
 
 
 class AdapterAPI(ModelAPI):
@@ -67,9 +77,10 @@ class AdapterAPI(ModelAPI):
     ) -> None:
         config = config or GenerateConfig()
         super().__init__(model_name, base_url, api_key, [], config)
-        if "temperature" in options:
+        if options.keys() & {"temperature", "top_p"}:
             raise UABenchError(
-                "Give Inspect the temperature as --temperature, so that its log is right."
+                "Give Inspect the temperature as --temperature, and top_p as --top-p, so that its "
+                "log is right."
             )
         self._options = options | ({"base_url": base_url} if base_url else {})
         self._sampling = _sampling_options(config)
@@ -103,6 +114,13 @@ class AdapterAPI(ModelAPI):
     ) -> ModelOutput:
         dialogue = _dialogue(input, config.max_tokens or MAX_NEW_TOKENS)
         reply = await anyio.to_thread.run_sync(self._reply, dialogue, _sampling_options(config))
-        output = ModelOutput.from_content(self.model_name, reply)
-        output.metadata = {TRAINED_FIELD: identity_of(self._model).get("trained_on_benchmark")}
+        is_cut = outcome_of(reply) == "cut"
+        output = ModelOutput.from_content(
+            self.model_name, str(reply), "max_tokens" if is_cut else "stop"
+        )
+        identity = identity_of(self._model)
+        output.metadata = {
+            TRAINED_FIELD: identity.get(TRAINED),
+            PROTOCOL_FIELD: identity.get("protocol"),
+        }
         return output

@@ -9,19 +9,22 @@ from inspect_ai.model import (
     ContentAudio,
     ContentText,
     GenerateConfig,
+    ModelOutput,
 )
 from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, metric, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 from pydantic import JsonValue, TypeAdapter
 
+from uabench_hf.errors import UABenchError
+from uabench_hf.model import Reply, ReplyOutcome
 from uabench_hf.model_adapters.openai_server import wav_base64
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
 from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder
+from uabench_hf.tasks.dialogue.plan import dialogue_key, script_of
 from uabench_hf.tasks.dialogue.protocol import next_turn
 from uabench_hf.tasks.dialogue.records import Records, balanced_subset
 from uabench_hf.tasks.dialogue.rows import checked_rows, choices_cell, row_of
-from uabench_hf.tasks.dialogue.runner import dialogue_key, script_of
 from uabench_hf.tasks.dialogue.scores.judged import judge_rows
 from uabench_hf.tasks.dialogue.scores.scorer import score_judgements, with_letters
 from uabench_hf.tasks.dialogue.settings import RunSettings
@@ -34,7 +37,22 @@ OPTIONS_FIELD = "uabench_options"
 ROW_FIELD = "uabench_row"
 """In a sample's store."""
 TRAINED_FIELD = "uabench_trained_on_benchmark"
-"""In the metadata of our provider's output."""
+PROTOCOL_FIELD = "uabench_protocol"
+"""Both are in the metadata of our provider's output."""
+
+_OUTCOME_OF_STOP: dict[str, ReplyOutcome] = {
+    "stop": "complete",
+    "max_tokens": "cut",
+    "model_length": "cut",
+}
+
+
+def _reply_in(output: ModelOutput) -> Reply:
+    """Inspect calls a finish that it does not know "unknown", and goes on as if it were good."""
+    reason = output.stop_reason if output.choices else "no choice"
+    if output.error or reason not in _OUTCOME_OF_STOP:
+        raise UABenchError(f"The model broke off its reply ({output.error or reason:.300}).")
+    return Reply(output.completion, _OUTCOME_OF_STOP[reason])
 
 
 @metric(scores="unreduced")
@@ -67,7 +85,7 @@ def dialogue_task(
     def gated_dialogue() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
             record = by_id[str(state.sample_id)]
-            script = script_of(records, record, settings.shuffle_options, settings.prompts)
+            script = script_of(records, record, settings)
             # Read only now: a dataset that held its clips would take gigabytes.
             clip = wav_base64(CONDITIONS[condition](records, record))
             opening: list[Content] = [ContentText(text=script.questions[0])]
@@ -85,7 +103,7 @@ def dialogue_task(
                 )
                 state.messages.append(question)
                 state = await generate(state)
-                replies.append(state.output.completion)
+                replies.append(_reply_in(state.output))
             row = row_of(records, record, condition, replies)
             row["choices"] = choices_cell(script)
             state.store.set(ROW_FIELD, with_letters(row, decoder, records.taxonomy))
@@ -93,13 +111,15 @@ def dialogue_task(
 
         return solve
 
-    @scorer(metrics=[dialogue_scores(settings.decoder, stored_settings.get("taxonomy"))])
+    @scorer(metrics=[dialogue_scores(settings.versioned_decoder, stored_settings.get("taxonomy"))])
     def gated_leaf() -> Scorer:
         async def score(state: TaskState, target: Target) -> Score:
             row = state.store.get(ROW_FIELD)
             if row is None:
                 raise RuntimeError("The dialogue was cut short, so it cannot be scored.")
-            (judgement,) = judge_rows(checked_rows([row]), settings.decoder, records.taxonomy)
+            (judgement,) = judge_rows(
+                checked_rows([row]), settings.versioned_decoder, records.taxonomy
+            )
             return Score(
                 value=int(judgement.outcome == "correct"),
                 answer=judgement.predicted_leaf,
@@ -111,7 +131,7 @@ def dialogue_task(
 
     samples = [
         Sample(
-            script_of(records, record, settings.shuffle_options, settings.prompts).questions[0],
+            script_of(records, record, settings).questions[0],
             target=record.leaf,
             id=record.id,
         )

@@ -1,5 +1,6 @@
 """Turning logs of our Inspect task into a run. Only the raw replies are taken over."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,19 +9,22 @@ from zipfile import BadZipFile
 from inspect_ai.log import EvalLog, read_eval_log
 from pydantic import BaseModel, JsonValue, ValidationError
 
-from uabench_hf.console import note, warn
+from uabench_hf.console import note
 from uabench_hf.errors import UABenchError
+from uabench_hf.model_adapters.openai_server import publishable
 from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
 from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.tasks.dialogue.declaration import TRAINED
 from uabench_hf.tasks.dialogue.harnesses.inspect_settings import deciding_settings
-from uabench_hf.tasks.dialogue.harnesses.inspect_task import ROW_FIELD, TRAINED_FIELD
+from uabench_hf.tasks.dialogue.harnesses.inspect_task import (
+    PROTOCOL_FIELD,
+    ROW_FIELD,
+    TRAINED_FIELD,
+)
 from uabench_hf.tasks.dialogue.importers.outside_predictions import write_outside_run
 from uabench_hf.tasks.dialogue.records import Records
-from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows, row_of
+from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows, replies_of, row_of
 from uabench_hf.tasks.dialogue.settings import RunSettings
-
-# They may hold a key, and they are published with a submission.
-_PRIVATE_SETTINGS = ("extra_headers", "extra_body")
 
 
 class _TaskMetadata(BaseModel):
@@ -52,6 +56,23 @@ class _Log:
                 f"{path} is a log of {log.eval.task}, and not of uabench_hf/uabench."
             ) from None
 
+    @property
+    def epochs(self) -> int:
+        return self.log.eval.config.epochs or 1
+
+    def _check_no_failure(self) -> None:
+        """Scores of the samples that happened to work would not be the model's."""
+        samples = self.log.samples or ()
+        errors = [sample.error.message for sample in samples if sample.error]
+        failures = [message for message in errors if "CancelledError" not in message]
+        if self.log.error:
+            failures.append(self.log.error.message)
+        if failures:
+            raise UABenchError(
+                f"{self.path} has failed dialogues, so it has no scores. Finish it with `inspect "
+                f"eval-retry`, or run it again. First failure: {failures[0]:.300}"
+            )
+
     def settings(self) -> RunSettings:
         generation = deciding_settings(
             self.log.eval.model_generate_config.merge(self.log.plan.config)
@@ -68,36 +89,50 @@ class _Log:
             del generation["temperature"]
         if self.log.eval.task_args.get("audio_first") is False:
             generation["audio_first"] = False
-        generation |= {name: "set" for name in _PRIVATE_SETTINGS if name in generation}
+        if "extra_headers" in generation:
+            generation["extra_headers"] = "set"  # they hold keys, and a submission is published
+        if "extra_body" in generation:
+            generation["extra_body"] = publishable(generation["extra_body"])
         return logged.changed(
             controls=[],
             limit=None,
             prompts=prompts or None,
             max_new_tokens=max_new_tokens,
             decoding=generation or None,
+            draws=self.epochs if self.epochs > 1 else None,
             replies_from="inspect",
         )
 
     def rows(self, records: Records, shuffle_options: bool) -> list[DialogueRow]:
-        """Return the first epoch's finished dialogues, with the config's own labels and groups."""
-        if (self.log.eval.config.epochs or 1) > 1:
-            warn(f"{self.path} has {self.log.eval.config.epochs} epochs. A run is of the first.")
+        """Return the records that finished every epoch, with the config's own labels and groups."""
+        self._check_no_failure()
+        finished = [
+            sample
+            for sample in self.log.samples or ()
+            if isinstance(sample.store.get(ROW_FIELD), dict)
+        ]
+        epochs_of = Counter(sample.id for sample in finished)
         by_id = {record.id: record for record in records.all}
         rows = []
-        for sample in self.log.samples or ():
-            stored = sample.store.get(ROW_FIELD)
-            if sample.epoch != 1 or not isinstance(stored, dict):
-                continue
+        for sample in (sample for sample in finished if epochs_of[sample.id] == self.epochs):
             if sample.id not in by_id:
                 raise UABenchError(
                     f"{self.path} has the sample {sample.id}, which its config lacks."
                 )
-            kept = ["replies", "decoded", "choices"] if shuffle_options else ["replies", "decoded"]
-            row = row_of(records, by_id[str(sample.id)], self.task.condition, [])
-            rows.append({**row, **{key: stored[key] for key in kept if key in stored}})
+            logged = checked_rows([sample.store[ROW_FIELD]])[0]
+            row = row_of(records, by_id[str(sample.id)], self.task.condition, replies_of(logged))
+            if "decoded" in logged:
+                row["decoded"] = logged["decoded"]
+            if shuffle_options:
+                row["choices"] = logged["choices"]
+            if self.epochs > 1:
+                row["epoch"] = sample.epoch
+            if sample.epoch > 1:
+                row["repeat"] = sample.epoch - 1
+            rows.append(row)
         if not rows:
             raise UABenchError(f"{self.path} holds no finished dialogue.")
-        return checked_rows(rows)
+        return rows
 
 
 def _config_of(log: _Log, folder: DatasetFolder, name: str | None) -> StoredConfig:
@@ -132,9 +167,9 @@ def import_logs(
     note(stored.summary())
     records = Records(stored, settings.split)
     rows = [row for log in logs for row in log.rows(records, settings.shuffle_options)]
-    outputs = [sample.output.metadata or {} for sample in first.log.samples or ()]
-    identity: dict[str, JsonValue] = {
-        "name": name or first.log.eval.model.removeprefix("uabench/"),
-        "trained_on_benchmark": any(output.get(TRAINED_FIELD) for output in outputs),
-    }
+    identity: dict[str, JsonValue] = {"name": name or first.log.eval.model.removeprefix("uabench/")}
+    for sample in first.log.samples or ():
+        for field, key in ((TRAINED_FIELD, TRAINED), (PROTOCOL_FIELD, "protocol")):
+            if (value := (sample.output.metadata or {}).get(field)) is not None:
+                identity[key] = value
     return write_outside_run(rows, stored, settings, identity, out)

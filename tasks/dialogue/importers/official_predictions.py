@@ -20,6 +20,7 @@ from uabench_hf.files import json_sha256
 from uabench_hf.store.dataset_folder import Location, StoredConfig, open_config, open_folder
 from uabench_hf.store.dialogue_columns import STRATA
 from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo, writing_run
+from uabench_hf.tasks.dialogue.declaration import as_declared_in
 from uabench_hf.tasks.dialogue.importers.official_files import (
     EvaluatorRun,
     Line,
@@ -199,6 +200,8 @@ def import_predictions(
         expected_rows=len(rows),
         partial=len(originals) < whole,
     )
+    if (out / "run.json").is_file():
+        info = as_declared_in(RunFolder(out).info, info)
     with writing_run(out, info) as run:
         if len(run.rows()) < len(rows):
             run.append(rows, run.next_attempt())

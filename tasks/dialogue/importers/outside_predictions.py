@@ -16,6 +16,7 @@ from uabench_hf.errors import (
     unknown_name,
 )
 from uabench_hf.files import json_sha256
+from uabench_hf.model import Reply, ReplyOutcome
 from uabench_hf.sheets import Column, Row, read_sheet
 from uabench_hf.sheets.cells import plain_number
 from uabench_hf.store.dataset_folder import StoredConfig
@@ -23,6 +24,7 @@ from uabench_hf.store.json_lines import json_object, numbered_lines
 from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo, writing_run
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
 from uabench_hf.tasks.dialogue.conversation import MAX_REPLY_CHARACTERS
+from uabench_hf.tasks.dialogue.declaration import TRAINED, as_declared_in, declare_training
 from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder
 from uabench_hf.tasks.dialogue.protocol import TURNS, judge
 from uabench_hf.tasks.dialogue.records import Record, Records
@@ -49,6 +51,7 @@ class _Line(BaseModel):
 
     id: str
     replies: list[str] = Field(min_length=1, max_length=TURNS)
+    outcomes: list[ReplyOutcome] | None = None
     condition: str = ORIGINAL
     choices: JsonValue = None
 
@@ -88,9 +91,13 @@ class _Reader:
             raise UABenchError("it has choices, but letters are read in the stored order.")
         check_limit("A reply", max(map(len, line.replies)), MAX_REPLY_CHARACTERS, "characters")
         record, taxonomy = self._record(line.id), self._records.taxonomy
+        outcomes = line.outcomes or ["complete"] * len(line.replies)
+        if len(outcomes) != len(line.replies):
+            raise UABenchError("it does not have one outcome for each reply.")
+        replies = list(map(Reply, line.replies, outcomes))
         # Refuses a right turn 1 without a turn 2.
-        judge(line.replies, record.leaf, None, self._decoder.decode, taxonomy)
-        row = row_of(self._records, record, line.condition, line.replies)
+        judge(replies, record.leaf, None, self._decoder.decode, taxonomy)
+        row = row_of(self._records, record, line.condition, replies)
         return with_letters(row, self._decoder, taxonomy)
 
 
@@ -135,7 +142,7 @@ def write_outside_run(
 ) -> RunFolder:
     """Store finished rows as a run. If they lack some of the split's records, it is partial."""
     conditions = rows_by_condition(rows)
-    scored, whole = len(conditions[ORIGINAL]), config.info.rows(settings.split)
+    scored, whole = len({row["id"] for row in rows}), config.info.rows(settings.split)
     if scored < whole:
         warn(f"{whole - scored:,} of the {whole:,} records have no answer, so the run is partial.")
     settings = settings.on(config.info).changed(controls=list(conditions.keys() - {ORIGINAL}))
@@ -148,10 +155,12 @@ def write_outside_run(
         expected_rows=len(rows),
         partial=scored < whole,
     )
+    if (out / "run.json").is_file():
+        info = as_declared_in(RunFolder(out).info, info)
     with writing_run(out, info) as run:
         if len(run.rows()) < len(rows):
             run.append(rows, run.next_attempt())
-    return run
+        return declare_training(run, identity.get(TRAINED))
 
 
 def first_line_has(path: Path, key: str) -> bool:
@@ -184,11 +193,8 @@ def import_answers(
         entries = (
             (f"line {at}", partial(reader.json_row, line)) for at, line in numbered_lines(path)
         )
-    settings = RunSettings(
-        split=split,
-        decoder=decoder.name,
-        decoder_sha256=decoder.sha256,
-        replies_from="sheet" if is_sheet else "file",
+    settings = RunSettings(split=split, replies_from="sheet" if is_sheet else "file").changed(
+        **decoder.settings
     )
     return write_outside_run(
         _read_all(path, entries), config, settings, {"name": name or path.stem}, out

@@ -67,13 +67,52 @@ def test_a_scripted_model_scores_the_same(tiny_data, tmp_path, limit):
 def test_the_harnesss_settings_are_honoured_or_refused(tiny_data, tmp_path):
     model, cache = Scripted(), str(tmp_path / "cache")
     options = {"limit": 2, "use_cache": cache, "gen_kwargs": {"max_gen_toks": 7}}
-    for _ in range(2):
-        evaluate(
-            model, tiny_data, system_instruction="Listen.", apply_chat_template=True, **options
-        )
-        assert [(each.system, each.max_new_tokens) for each in model.asked] == [("Listen.", 7)] * 8
+    evaluate(model, tiny_data, system_instruction="Listen.", apply_chat_template=True, **options)
+    assert [(each.system, each.max_new_tokens) for each in model.asked] == [("Listen.", 7)] * 8
     with pytest.raises(uabench_hf.UABenchError, match="cannot set temperature"):
         evaluate(model, tiny_data, gen_kwargs={"temperature": 1.5})
+
+
+class Always:
+    def __init__(self, letter, name, outcome="complete"):
+        self.said, self.name, self.asked = uabench_hf.Reply(letter, outcome), name, 0
+
+    def identity(self):
+        return {"name": self.name}
+
+    def reply(self, dialogues):
+        self.asked += len(dialogues)
+        return [self.said] * len(dialogues)
+
+
+def test_the_cache_gives_a_model_only_replies_that_it_still_gives(tiny_data, tmp_path):
+    def accuracy(model):
+        results = evaluate(model, tiny_data, use_cache=str(tmp_path / "cache"))
+        return results["results"]["uabench"]["l1_accuracy,none"]
+
+    assert accuracy(Always("A", "first")) == 8 / 13
+    assert accuracy(Always("B", "second")) == 5 / 13
+    again = Always("A", "first")
+    assert accuracy(again) == 8 / 13 and 0 < again.asked <= 32  # of 104 requests
+    assert accuracy(Always("B", "first")) == 5 / 13
+    for _ in range(2):
+        assert accuracy(Always("A", "cut", "cut")) == 0
+
+
+def test_cut_replies_reach_the_run_and_usual_flags_are_taken(cli, tiny_data, tmp_path):
+    (tmp_path / "cut.py").write_text(
+        "from uabench_hf import Reply\n"
+        "class Cut:\n"
+        "    def reply(self, dialogues): return [Reply('A', 'cut')] * len(dialogues)\n"
+    )
+    flags = ["--device", "cuda", "--batch_size", "auto:4", "--max_batch_size", 2, "--log_samples"]
+    logs = tmp_path / "logs"
+    printed = cli(
+        "lm-eval", f"{tmp_path}/cut.py:Cut", "--data", tiny_data, *flags, "--output_path", logs
+    )
+    assert "max_gen_toks" in printed.err
+    scored = uabench_hf.score(logs, data=tiny_data, out=tmp_path / "run")
+    assert scored.to_pandas()["outcomes"].tolist() == [["cut"]] * 26
 
 
 def test_a_checkpoint_scores_the_same_and_its_samples_become_a_run(
@@ -84,6 +123,7 @@ def test_a_checkpoint_scores_the_same_and_its_samples_become_a_run(
         model, data=tiny_data, out=tmp_path / "run", controls=["silence"], max_new_tokens=3
     )
     harness = ["--tasks", ",".join(TASKS), "--gen_kwargs", "max_gen_toks=3", "--log_samples"]
+    harness += ["--device", "cpu"]
     printed = cli("lm-eval", model, "--data", tiny_data, *harness, "--output_path", logs)
     assert "l3_accuracy" in printed.out
     (results,) = logs.glob("*/results_*.json")

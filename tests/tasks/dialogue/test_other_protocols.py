@@ -84,12 +84,46 @@ def test_prompts_reach_the_model_and_the_report(tiny_data, tmp_path):
         ("system:", "system is empty"),
         ("", "not a prompt file"),
         ("system: a: b", "not valid YAML"),
+        ("turn1: {question} Be brief.", "goes in quotes"),
+        ("system: You are operator #1 on watch.", r"p\.yaml, line 1: YAML takes '#1 on watch"),
     ],
 )
 def test_a_bad_prompt_file_is_refused(tmp_path, text, cause):
     (tmp_path / "p.yaml").write_text(text)
     with pytest.raises(UABenchError, match=cause):
         read_prompts(tmp_path / "p.yaml")
+
+
+def test_a_prompt_can_add_to_the_stored_question_and_hold_a_hash_sign(tiny_data, tmp_path):
+    text = "# mine\nsystem: 'Operator #1'  # a comment\nturn1: |-\n  {question}\n  Rule #2.\n"
+    (tmp_path / "p.yaml").write_text(text)
+    plain, added, where = Fisher(), Fisher(), {"data": tiny_data, "limit": 1}
+    uabench_hf.run(plain, out=tmp_path / "plain", **where)
+    uabench_hf.run(added, out=tmp_path / "added", prompts=tmp_path / "p.yaml", **where)
+    assert added.seen[0].messages[0].text == plain.seen[0].messages[0].text + "\nRule #2."
+    assert added.seen[0].system == "Operator #1"
+
+
+def test_a_recipes_text_is_not_cut_at_a_hash_sign(tmp_path):
+    from uabench_hf.dataset_scripts.synthetic.recipe_file import load_recipe
+
+    path = tmp_path / "r.yaml"
+    path.write_text("extends: ocean  # a comment\ndescription: Station #3 in winter\n")
+    with pytest.raises(UABenchError, match="line 2: YAML takes '#3 in winter'"):
+        load_recipe(str(path))
+
+
+def test_training_on_the_benchmark_is_unknown_until_it_is_declared(tiny_data, tmp_path, cli):
+    def trained(model, **options):
+        done = uabench_hf.run(model, data=tiny_data, out=tmp_path / "run", limit=2, **options)
+        return done.metrics["trained_on_benchmark"]
+
+    assert trained(Fisher()) is None
+    assert trained(Fisher(trained_on_benchmark=False)) is False
+    printed = cli("score", tmp_path / "run", "--trained-on-benchmark", "yes", "--json")
+    assert json.loads(printed.out)["trained_on_benchmark"] is trained(Fisher()) is True
+    with pytest.raises(UABenchError, match="cannot be taken back"):
+        trained(Fisher(), trained_on_benchmark="no")
 
 
 def test_an_own_decoder_is_checked_on_resume_and_never_imported_again(tiny_data, tmp_path):
@@ -142,6 +176,7 @@ def test_each_protocol_has_its_own_board(tiny_data, tmp_path, cli):
         "choose=likelihood": (Fisher(), {"choose": "likelihood"}),
         "prompts=": (Fisher(), {"prompts": {"system": "One."}}),
         "prompts": (Fisher(), {"prompts": {"system": "Another."}}),
+        "votes=5": (Fisher(protocol={"votes": 5}), {}),
         "temperature=0.7": (Fisher(decoding={"greedy": False, "temperature": 0.7, "seed": 1}), {}),
     }
     runs = [

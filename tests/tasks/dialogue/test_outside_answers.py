@@ -151,12 +151,17 @@ def test_inspects_settings_are_honoured_or_refused(inspect, tiny_data, tmp_path)
         for epoch in (1, 2, 3)
     ]
     assert len(set(epochs)) == 3 and epochs[0][0][0].startswith("(1.5, 7) Listen.")
-    protocol = uabench_hf.score(log.location, data=tiny_data).metrics["protocol"]
+    scored = uabench_hf.score(log.location, data=tiny_data, out=tmp_path / "run")
+    protocol, spread = scored.metrics["protocol"], scored.metrics["over_seeds"]["original"]
+    assert list(spread["draws"]) == ["epoch 1", "epoch 2", "epoch 3"]
+    assert (len(scored.to_pandas()), scored.metrics["n"]) == (12, 4)
+    theirs = log.results.scores[0].metrics["l1_accuracy"].value
+    assert scored.metrics["conditions"]["original"]["l1_accuracy"] == pytest.approx(theirs)
     assert (protocol["decoding"], protocol["prompts"]["system"]) == (
         {"temperature": 1.5},
         "Listen.",
     )
-    with pytest.raises(UABenchError, match="cannot honour these settings: top_p"):
-        inspect("random", {}, top_p=0.5)
+    with pytest.raises(UABenchError, match="cannot honour these settings: top_k"):
+        inspect("random", {}, top_k=5)
     with pytest.raises(UABenchError, match="temperature"):
         inspect("random", {}, temperature=1.5)

@@ -77,7 +77,16 @@ def test_a_model_sees_no_label_and_gated_rows_leave_the_batch(tiny_data, tmp_pat
     assert Counter(dialogue.turn for dialogue in dialogues) == {1: 26, 2: 16, 3: 16}
     assert Counter(Counter(dialogue.key for dialogue in dialogues).values()) == {3: 16, 1: 10}
     names = {field.name for field in fields(dialogues[0])}
-    assert names == {"audio", "messages", "turn", "options", "max_new_tokens", "key", "system"}
+    assert names == {
+        "audio",
+        "messages",
+        "turn",
+        "options",
+        "max_new_tokens",
+        "key",
+        "system",
+        "seed",
+    }
     assert all(set(dialogue.key) <= set("0123456789abcdef") for dialogue in dialogues)
     lengths = [len(dialogue.audio) for dialogue in dialogues if dialogue.turn == 1]
     assert lengths == sorted(lengths, reverse=True)
@@ -150,7 +159,7 @@ def test_an_interrupted_run_resumes_past_a_torn_line(tiny_data, tmp_path):
         _ = uabench_hf.open_run(tmp_path).metrics
     again = Oracle(tiny_data)
     assert run(again, tiny_data, tmp_path).metrics["conditions"]["original"]["l3_accuracy"] == 1
-    assert sum(len(batch) for batch in again.seen if batch[0].turn == 1) == 19
+    assert sum(len(batch) for batch in again.seen if batch[0].turn == 1) == 19 + 7  # asked again
 
 
 def test_an_exception_fails_rows_and_a_retry_isolates_the_clip(tiny_data, tmp_path):

@@ -1,13 +1,15 @@
 """Any of our chat models, as a model of lm-evaluation-harness."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from lm_eval.api.instance import Instance
-from lm_eval.api.model import LM
+from lm_eval.api.model import LM, CacheHook
 
-from uabench_hf.console import progress
+from uabench_hf.console import note, progress
 from uabench_hf.errors import UABenchError
 from uabench_hf.model import Model
 from uabench_hf.model_adapters import registry
@@ -15,20 +17,20 @@ from uabench_hf.model_adapters.registry import identity_of
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
 from uabench_hf.tasks.dialogue.conversation import Conversation, end_batch, take_turn
+from uabench_hf.tasks.dialogue.decoders.built_in import strict
+from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.cache import CachedDialogue, ReplyCache
 from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.request import (
     MODEL_IDENTITY_FIELD,
     SPLIT,
     TurnRequest,
 )
 from uabench_hf.tasks.dialogue.models import chat_model
+from uabench_hf.tasks.dialogue.plan import dialogue_key, script_of
 from uabench_hf.tasks.dialogue.prompts import Prompts
+from uabench_hf.tasks.dialogue.recheck import Recheck, varied_few
 from uabench_hf.tasks.dialogue.records import Records
-from uabench_hf.tasks.dialogue.runner import (
-    DEFAULT_BATCH_SIZE,
-    check_takes_system_message,
-    dialogue_key,
-    script_of,
-)
+from uabench_hf.tasks.dialogue.runner import DEFAULT_BATCH_SIZE, check_takes_system_message
+from uabench_hf.tasks.dialogue.settings import Protocol
 
 _HARNESS_DEVICE = "cuda:0"  # what its command passes when no --device is given
 _ONLY_VALUES: dict[str, object] = {"until": [], "do_sample": False, "temperature": 0}
@@ -50,6 +52,24 @@ def _max_new_tokens(generation: Mapping[str, Any]) -> int:
     return limit
 
 
+def _with_device(model: object, options: Mapping[str, Any], device: str | None) -> dict[str, Any]:
+    """Return the model's options. Only an hf: model has a device that we choose."""
+    if device in (None, _HARNESS_DEVICE) or not str(model).startswith("hf:"):
+        return dict(options)
+    if "device_map" in options:
+        raise UABenchError("The device is given twice: as --device and with -M device_map=.")
+    return {**options, "device_map": device}
+
+
+def _batch_size(given: int | str, own: int, most: int | None) -> int:
+    """`auto:N` asks the harness's models to search N times. Ours know their own size."""
+    if re.fullmatch(r"auto(:\d+)?", str(given)):
+        return min(own, most or own)
+    if not (str(given).isdecimal() and int(given)):
+        raise UABenchError("--batch_size must be auto, or a whole number from 1.")
+    return int(given)
+
+
 class ChatLM(LM):
     MULTIMODAL = True
     tokenizer_name = "uabench"  # --apply_chat_template asks for it. Our models always apply theirs.
@@ -61,6 +81,7 @@ class ChatLM(LM):
         config: str | None = None,
         data: Location = None,
         batch_size: int | str = "auto",
+        max_batch_size: int | None = None,
         device: str | None = None,
         **others: Any,
     ) -> None:
@@ -70,17 +91,36 @@ class ChatLM(LM):
                 f"This model takes no {', '.join(others)}. Give its options with -M or "
                 "--trust-remote-code."
             )
-        if device not in (None, _HARNESS_DEVICE):
-            raise UABenchError("Choose an hf: model's device with -M device_map=, not --device.")
-        if batch_size != "auto" and not (str(batch_size).isdecimal() and int(batch_size)):
-            raise UABenchError("--batch_size must be auto, or a whole number from 1.")
+        options = _with_device(model, options or {}, device)
         self._stored = open_config(open_folder(data), config, "dialogue")
         self._records = Records(self._stored, SPLIT)
         self._by_id = {record.id: record for record in self._records.all}
-        loaded = registry.load_model(model, options or {}) if isinstance(model, str) else model
+        loaded = registry.load_model(model, options) if isinstance(model, str) else model
         self._model = chat_model(loaded, self._stored)
         own_batch_size = getattr(self._model, "batch_size", DEFAULT_BATCH_SIZE)
-        self._batch_size = int(own_batch_size if batch_size == "auto" else batch_size)
+        self._batch_size = _batch_size(batch_size, int(own_batch_size), max_batch_size)
+        self._options_identity = (
+            registry.options_identity(model, options) if isinstance(model, str) else {}
+        )
+        self._cache: ReplyCache | None = None
+
+    def set_cache_hook(self, cache_hook: CacheHook) -> None:
+        """Let the harness see only this model's cached replies, and only if it still gives them."""
+        super().set_cache_hook(cache_hook)
+        owner = [identity_of(self._model), self._options_identity, self._stored.info.digest]
+        self._cache = ReplyCache(cache_hook, owner)
+        by_limit = defaultdict(list)
+        for cached in self._cache.dialogues():
+            by_limit[cached.max_new_tokens].append((self._by_id[cached.request.id].leaf, cached))
+        for limit, kinds in by_limit.items():
+            stored = [
+                replace(self._conversation(cached.request), replies=cached.replies)
+                for cached in varied_few(kinds)
+            ]
+            if Recheck(self._model, strict, limit, self._batch_size).count_changed(stored):
+                note("The model no longer gives its cached replies, so it is asked afresh.")
+                self._cache.clear()
+                return
 
     def get_model_info(self) -> dict[str, Any]:
         """The harness stores this in its results file."""
@@ -97,7 +137,7 @@ class ChatLM(LM):
             check_takes_system_message(self._model)
         prompts = Prompts(system=request.system) if request.system else None
         return Conversation(
-            script_of(self._records, record, prompts=prompts),
+            script_of(self._records, record, Protocol(prompts=prompts)),
             CONDITIONS[request.condition](self._records, record),
             dialogue_key(request.digest, request.condition, request.id),
         )
@@ -128,7 +168,23 @@ class ChatLM(LM):
                     self.cache_hook.add_partial("generate_until", instance.args, replies[request])
         finally:
             end_batch(self._model)
+        for turns in dialogues:
+            self._remember(turns, replies)
         return replies
+
+    def _remember(
+        self, turns: Mapping[TurnRequest, Instance], replies: Mapping[TurnRequest, str]
+    ) -> None:
+        """Keep the replies that form a dialogue: turn 2 had the right letter as its history."""
+        first, *others = sorted(turns, key=lambda request: request.turn)
+        if self._cache is None or first.turn != 1:
+            return
+        taxonomy = self._records.taxonomy
+        right_letter = taxonomy.letters(taxonomy.leaf_named(self._by_id[first.id].leaf))[0]
+        asked = [first, *others] if replies[first] == right_letter else [first]
+        limit = _max_new_tokens(turns[first].args[1])
+        said = [str(replies[request]) for request in asked]
+        self._cache.keep(CachedDialogue(request=first, max_new_tokens=limit, replies=said))
 
     def generate_until(self, instances: Sequence[Instance]) -> list[str]:
         if any(len(instance.args) != 3 for instance in instances):

@@ -4,6 +4,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 MODEL_IDENTITY_FIELD = "uabench_model"
 SPLIT = "test"
+CUT_METRIC = "cut_replies"
+"""In a logged sample, whether each reply was cut. The logged replies are bare text."""
 
 
 class TurnRequest(BaseModel):

@@ -8,12 +8,14 @@ from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from uabench_hf.console import note
 from uabench_hf.errors import UABenchError, check_limit, invalid_fields, problem_list, unknown_name
+from uabench_hf.model import Reply
 from uabench_hf.store.dataset_folder import DatasetFolder, open_config
 from uabench_hf.store.json_lines import numbered_lines
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.versioned import MAX_DOCUMENT_BYTES
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
 from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.request import (
+    CUT_METRIC,
     MODEL_IDENTITY_FIELD,
     SPLIT,
     TurnRequest,
@@ -43,6 +45,12 @@ class _Requests(BaseModel):
 class _Sample(BaseModel):
     arguments: _Requests
     resps: tuple[tuple[str], tuple[str]]
+    are_cut: tuple[bool, bool] = Field((False, False), alias=CUT_METRIC)
+
+    @property
+    def replies(self) -> list[Reply]:
+        pairs = zip(self.resps, self.are_cut, strict=True)
+        return [Reply(text, "cut" if is_cut else "complete") for (text,), is_cut in pairs]
 
     @property
     def request(self) -> TurnRequest:
@@ -128,7 +136,7 @@ def import_samples(
             raise unknown_name("condition", condition, CONDITIONS)
         if record is None or (condition, record.id) in rows:
             raise UABenchError(f"The sample {sample.request.id} is repeated, or is no record.")
-        replies = [reply for (reply,) in sample.resps]
+        replies = sample.replies
         passed_gate = judge(replies, record.leaf, taxonomy=records.taxonomy).passed_gate
         rows[condition, record.id] = row_of(
             records, record, condition, replies if passed_gate else replies[:1]

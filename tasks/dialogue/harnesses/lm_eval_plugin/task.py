@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import chain
 from statistics import fmean
 from typing import Any
 
@@ -9,10 +10,15 @@ import datasets
 from lm_eval.api.instance import Instance
 from lm_eval.api.task import ConfigurableTask
 
-from uabench_hf.console import note
+from uabench_hf.console import note, warn
 from uabench_hf.defaults import MAX_NEW_TOKENS
+from uabench_hf.model import outcome_of
 from uabench_hf.store.dataset_folder import open_config, open_folder
-from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.request import SPLIT, TurnRequest
+from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.request import (
+    CUT_METRIC,
+    SPLIT,
+    TurnRequest,
+)
 from uabench_hf.tasks.dialogue.protocol import judge
 from uabench_hf.tasks.dialogue.records import Records, balanced_subset
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
@@ -24,10 +30,23 @@ _METRICS = ("l1_accuracy", "l2_accuracy", "l3_accuracy")
 _Document = Mapping[str, Any]
 
 
-def _row_scores(doc: _Document, replies: Sequence[str], taxonomy: Taxonomy) -> dict[str, float]:
+def _row_scores(
+    doc: _Document, replies: Sequence[str], taxonomy: Taxonomy
+) -> dict[str, float | list[bool]]:
     (counts,) = row_counts([judge(replies, doc["leaf"], taxonomy=taxonomy)], taxonomy)
     scores = level_scores(counts)
-    return {name: float(scores[name]) for name in _METRICS}
+    are_cut = [outcome_of(reply) == "cut" for reply in replies]
+    return {**{name: float(scores[name]) for name in _METRICS}, CUT_METRIC: are_cut}
+
+
+def _cut_share(are_cut_by_record: Sequence[Sequence[bool]]) -> float:
+    share = fmean(chain.from_iterable(are_cut_by_record))
+    if share:
+        warn(
+            f"{share:.1%} of the replies were cut at the token limit, and count as no answer. "
+            "Raise it with --gen_kwargs max_gen_toks=."
+        )
+    return share
 
 
 class OriginalTask(ConfigurableTask):
@@ -59,7 +78,10 @@ class OriginalTask(ConfigurableTask):
                     "do_sample": False,
                     "max_gen_toks": MAX_NEW_TOKENS,
                 },
-                "metric_list": [{"metric": name, **metric} for name in _METRICS],
+                "metric_list": [
+                    *({"metric": name, **metric} for name in _METRICS),
+                    {"metric": CUT_METRIC, "aggregation": _cut_share, "higher_is_better": False},
+                ],
                 "metadata": {"version": 1, "digest": self._stored.info.digest},
             }
         )

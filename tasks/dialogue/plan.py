@@ -1,0 +1,119 @@
+"""What a run asks: one job for each row, and the conversation that each job starts."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+from uabench_hf.acoustics.draws import Draws
+from uabench_hf.tasks.dialogue.controls import CONDITIONS
+from uabench_hf.tasks.dialogue.conversation import Conversation
+from uabench_hf.tasks.dialogue.protocol import (
+    Choices,
+    Script,
+    reworded,
+    rotations,
+    script_for,
+    shuffled_choices,
+    standard_choices,
+)
+from uabench_hf.tasks.dialogue.records import Record, Records
+from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, choices_cell, row_of
+from uabench_hf.tasks.dialogue.settings import CLASSIFIER, Protocol, RunSettings
+from uabench_hf.taxonomy import Taxonomy
+
+_PAPER = Protocol()
+
+
+def letterings(
+    protocol: Protocol, leaf: str, record_id: str, taxonomy: Taxonomy
+) -> Sequence[Choices | None]:
+    """Return each order in which a record's options are shown. None is the stored order."""
+    l1 = taxonomy.leaf_named(leaf).l1
+    first = shuffled_choices(l1, record_id, taxonomy) if protocol.shuffle_options else None
+    return (
+        rotations(first or standard_choices(l1, taxonomy)) if protocol.rotate_options else [first]
+    )
+
+
+def script_of(
+    records: Records, record: Record, protocol: Protocol = _PAPER, rotation: int = 0
+) -> Script:
+    taxonomy = records.taxonomy
+    choices = letterings(protocol, record.leaf, record.id, taxonomy)[rotation]
+    l1 = taxonomy.leaf_named(record.leaf).l1
+    script = reworded(
+        script_for(records.questions(record), l1, choices, taxonomy), protocol.prompts
+    )
+    return replace(script, has_gate=False) if protocol.no_gate else script
+
+
+def dialogue_key(digest: str, condition: str, record_id: str) -> str:
+    """Return a key that tells a model nothing: ids spell out the label."""
+    return hashlib.sha256(f"{digest}/{condition}/{record_id}".encode()).hexdigest()[:20]
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One dialogue, which becomes one row."""
+
+    condition: str
+    record: Record
+    seed: int | None = None
+    rotation: int = 0
+    repeat: int = 0
+    """Numbers the jobs of one record and condition: seed by seed, each through its rotations."""
+
+    @property
+    def row_name(self) -> tuple[str, str, int]:
+        return self.condition, self.record.id, self.repeat
+
+
+@dataclass(frozen=True)
+class Plan:
+    records: Records
+    settings: RunSettings
+    digest: str
+
+    def jobs(self, chosen: Sequence[Record]) -> list[Job]:
+        """Return the jobs in the order in which they are asked."""
+        # Longest first: batches need little padding, and a lack of memory shows at once.
+        # Ties go at random: by id, equal-length clips would reach the model sorted by class.
+        ordered = sorted(chosen, key=lambda each: (-each.frames, Draws("order", each.id).uniform()))
+        counts = [
+            len(letterings(self.settings, record.leaf, record.id, self.records.taxonomy))
+            for record in ordered
+        ]
+        seeds: Sequence[int | None] = self.settings.seeds or [None]
+        conditions = (ORIGINAL, *self.settings.controls)
+        passes = product(enumerate(seeds), conditions, range(max(counts, default=0)))
+        return [
+            Job(condition, record, seed, rotation, draw * count + rotation)
+            for (draw, seed), condition, rotation in passes
+            for record, count in zip(ordered, counts, strict=True)
+            if rotation < count
+        ]
+
+    def conversation(self, job: Job) -> Conversation:
+        key = dialogue_key(self.digest, job.condition, job.record.id)
+        if job.rotation:
+            key = dialogue_key(key, "rotation", str(job.rotation))
+        return Conversation(
+            script_of(self.records, job.record, self.settings, job.rotation),
+            CONDITIONS[job.condition](self.records, job.record),
+            key,
+            seed=job.seed,
+        )
+
+    def row(self, job: Job, conversation: Conversation) -> DialogueRow:
+        replies = conversation.replies
+        if self.settings.replies_from == CLASSIFIER:
+            replies = replies[:2]  # it explains nothing, so it gets no explanation scores
+        row = row_of(self.records, job.record, job.condition, replies)
+        if self.settings.shuffle_options or self.settings.rotate_options:
+            row["choices"] = choices_cell(conversation.script)
+        if job.repeat:
+            row["repeat"] = job.repeat
+        if job.seed is not None:
+            row["seed"] = job.seed
+        return row
