@@ -16,10 +16,11 @@ from uabench_hf.hub.submission import (
     dialogue_content,
     submission_from,
 )
-from uabench_hf.report.dialogue.comparison import comparison_section
+from uabench_hf.report.comparing import Comparer, comparison_report
+from uabench_hf.report.dialogue.comparison import comparison_details, dialogue_contrasts
 from uabench_hf.report.dialogue.full import dialogue_report
 from uabench_hf.report.dialogue.summary import summary_section
-from uabench_hf.report.section import Report, Section, Table
+from uabench_hf.report.section import Block, Paragraph, Report, Section, Table
 from uabench_hf.report.ships.assess import assessment_section
 from uabench_hf.report.ships.comparison import ship_comparison_section
 from uabench_hf.report.ships.geometry import geometry_section
@@ -28,7 +29,9 @@ from uabench_hf.report.ships.training import adaptation_section, training_sectio
 from uabench_hf.report.ships.transfer import transfer_section
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.scores.paired import compare_runs
+from uabench_hf.tasks.dialogue.scores.results import Metrics
 from uabench_hf.tasks.dialogue.scores.scorer import judged_rows, score_dialogue_run
+from uabench_hf.tasks.dialogue.settings import RunSettings
 from uabench_hf.tasks.ship_noise import kinds
 from uabench_hf.tasks.ship_noise.diagnostics.geometry_scores import score_geometry
 from uabench_hf.tasks.ship_noise.scores.assessment import score_assessment
@@ -45,12 +48,6 @@ from uabench_hf.tasks.ship_noise.scores.training import score_adaptation, score_
 from uabench_hf.tasks.ship_noise.scores.transfer import score_transfer
 
 MAX_REPORTED_RUNS = 60
-
-
-@dataclass(frozen=True)
-class Comparer:
-    compare: Callable[[RunFolder, RunFolder], Mapping[str, Any]]
-    section: Callable[[Any], Section]
 
 
 @dataclass(frozen=True)
@@ -111,9 +108,21 @@ def _ship_trials(run: RunFolder) -> list[Trial]:
     return trials_of(run) if trials_of else []
 
 
+def _ship_details(comparison: Any) -> list[Block]:
+    section = ship_comparison_section(comparison)
+    return [*(Paragraph(str(verdict)) for verdict in section.verdicts), *section.blocks]
+
+
 _SHIP_COMPARER = Comparer(
-    partial(compare_ship_runs, trials_of=_ship_trials), ship_comparison_section
+    partial(compare_ship_runs, trials_of=_ship_trials), lambda _: [], _ship_details
 )
+
+
+def _dialogue_summary(run: RunFolder, metrics: Metrics) -> Section:
+    page = run.path / "report.html"
+    # Scores by another decoder are not those of the page.
+    is_on_page = page.is_file() and metrics["protocol"]["decoder"] == RunSettings.of(run).decoder
+    return summary_section([metrics], page if is_on_page else None)
 
 
 def _as_run_kind(kind: _ShipKind) -> RunKind:
@@ -127,10 +136,10 @@ RUN_KINDS = {
     "dialogue": RunKind(
         score=score_dialogue_run,
         report=dialogue_report,
-        summary=lambda _, metrics: summary_section([metrics]),
+        summary=_dialogue_summary,
         flat_rows=judged_rows,
         submission=dialogue_content,
-        comparer=Comparer(compare_runs, comparison_section),
+        comparer=Comparer(compare_runs, dialogue_contrasts, comparison_details),
     ),
     **{name: _as_run_kind(kind) for name, kind in _SHIP_KINDS.items()},
 }
@@ -162,11 +171,16 @@ def submission_of(run: RunFolder, name: str | None = None) -> Submission:
     return submission_from(run, name, content_of)
 
 
-def comparer_of(first: RunFolder, second: RunFolder) -> Comparer:
-    comparer = kind_of(first).comparer
-    if comparer is None or comparer != kind_of(second).comparer:
-        raise UABenchError(
-            f"{first.path} is a {first.info.kind} run and {second.path} a {second.info.kind} run, "
-            "which cannot be paired. `uabench report` shows runs of any kind."
-        )
-    return comparer
+def comparison_of(runs: Sequence[RunFolder]) -> Report:
+    """Return the report of each run minus the last."""
+    check_limit("The number of runs in one comparison", len(runs), MAX_REPORTED_RUNS, "runs")
+    last = runs[-1]
+    for run in runs[:-1]:
+        comparer = kind_of(run).comparer
+        if comparer is None or comparer != kind_of(last).comparer:
+            raise UABenchError(
+                f"{run.path} is a {run.info.kind} run and {last.path} a {last.info.kind} run, "
+                "which cannot be paired. `uabench report` shows runs of any kind."
+            )
+    assert comparer is not None
+    return comparison_report(runs, comparer)

@@ -1,5 +1,6 @@
-"""Reports on runs and configs, and the paired comparison of two runs."""
+"""Reports on runs and configs, and the paired comparison of runs."""
 
+import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from uabench_hf.console import note
 from uabench_hf.errors import UABenchError, with_keyword_errors
 from uabench_hf.report.formats.export import export, format_named, format_of_file, render
 from uabench_hf.report.section import Report
-from uabench_hf.run_kinds import comparer_of, report_of
+from uabench_hf.run_kinds import comparison_of, report_of
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
 from uabench_hf.store.run_folder import RunFolder
 
@@ -25,8 +26,8 @@ def _report(runs: list[Path], config: str | None, data: Location, include_audio:
         from uabench_hf.report.ships.dataset import ship_dataset_report
 
         note(f"Describing {stored.summary()}")
-        is_ships = stored.info.kind == "ships"
-        report += ship_dataset_report(stored, include_audio) if is_ships else dataset_report(stored)
+        describe = ship_dataset_report if stored.info.kind == "ships" else dataset_report
+        report += describe(stored, include_audio)
     return report
 
 
@@ -48,7 +49,7 @@ def write_report(
             By default report.html, inside the folder of `runs` if there is just one.
         format: html, markdown, latex or json, to write only that one into a folder.
         config: also describe this config.
-        include_audio: picture a ship config's recordings even if they may not be redistributed.
+        include_audio: picture and play the config's audio even if it may not be redistributed.
         data: the dataset folder that holds `config`.
 
     Example:
@@ -76,7 +77,7 @@ def render_report(
         runs: runs of any kind, their folders, or folders of runs.
         format: markdown, latex, json or html. Only html holds the figures.
         config: also describe this config.
-        include_audio: picture a ship config's recordings even if they may not be redistributed.
+        include_audio: picture and play the config's audio even if it may not be redistributed.
         data: the dataset folder that holds `config`.
     """
     chosen = format_named(format)
@@ -84,15 +85,25 @@ def render_report(
 
 
 @with_keyword_errors
-def compare(first: PathLike, second: PathLike) -> dict[str, Any]:
-    """Return the first run's scores minus the second's, with paired intervals.
+def compare(
+    first: PathLike, second: PathLike, *more: PathLike, format: str | None = None
+) -> dict[str, Any] | str:
+    """Return each run's scores minus the last run's, with paired intervals and p-values.
+
+    Of two runs, the result has `difference`. Of more, `comparisons` has such a result for each.
+    Either way, `ablation` has the tested differences, with corrected p-values and verdicts.
 
     Args:
         first: a run, or its folder.
         second: another, on the same records or segments.
+        more: further runs. The last of all is the baseline.
+        format: markdown, latex, html or json, to get the verdicts and the table as text.
 
     Example:
         uabench_hf.compare("runs/dsp", "runs/duration")["difference"]["l3_accuracy"]
     """
-    runs = RunFolder(as_path(first)), RunFolder(as_path(second))
-    return dict(comparer_of(*runs).compare(*runs))
+    chosen = format_named(format) if format else None
+    report = comparison_of([RunFolder(as_path(run)) for run in (first, second, *more)])
+    if chosen == "json":
+        return json.dumps(report.results[0], indent=2, allow_nan=False) + "\n"
+    return render(report, chosen) if chosen else dict(report.results[0])

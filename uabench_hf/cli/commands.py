@@ -89,7 +89,7 @@ COMMANDS = (
         "compare",
         "reports:compare",
         results.comparison,
-        "Show the first run minus the second, with paired intervals.",
+        "Test whether each run is better than the last one, on the same records or segments.",
         example="runs/dsp runs/duration",
     ),
     Command(

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -133,11 +133,16 @@ def configs(call: Call) -> None:
         _print_text(f"  {name:<14} {how}")
 
 
-def report(call: Call) -> None:
-    options = dict(call.keywords)
-    chosen = options.pop("format", "json" if call.as_json else "").lower()
+def _format_of(call: Call) -> str:
+    chosen: str = call.keywords.get("format", "json" if call.as_json else "").lower()
     if call.as_json and chosen != "json":
         raise UABenchError(f"--json and --format {chosen} ask for different things. Give one.")
+    return chosen
+
+
+def report(call: Call) -> None:
+    options, chosen = dict(call.keywords), _format_of(call)
+    options.pop("format", None)
     if "out" not in options and chosen != "html":
         text = uabench_hf.render_report(format=chosen or "markdown", **options)
         _print_text(text.removesuffix("\n"))
@@ -158,16 +163,8 @@ def record(call: Call) -> None:
 
 
 def comparison(call: Call) -> None:
-    from uabench_hf.api.runs import as_path
-    from uabench_hf.run_kinds import comparer_of
-    from uabench_hf.store.run_folder import RunFolder
-
-    compared = call.result()
-    if call.as_json:
-        _print_json(compared)
-    else:
-        runs = [RunFolder(as_path(call.keywords[name])) for name in ("first", "second")]
-        _print_section(comparer_of(*runs).section(compared))
+    asked = replace(call, keywords={**call.keywords, "format": _format_of(call) or "markdown"})
+    _print_text(asked.result().removesuffix("\n"))
 
 
 def check(call: Call) -> None:

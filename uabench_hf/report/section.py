@@ -1,11 +1,12 @@
 """A report as plain data. Every string is literal text, which each format escapes."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from uabench_hf.scoring.bootstrap import Estimate
+from uabench_hf.scoring.intervals import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -19,6 +20,8 @@ class Number(str):
     value: float | None
     low: float | None
     high: float | None
+    reason: str
+    """Why a score has no interval."""
 
     def __new__(
         cls,
@@ -26,10 +29,22 @@ class Number(str):
         value: float | None = None,
         low: float | None = None,
         high: float | None = None,
+        reason: str = "",
     ) -> Self:
         number = super().__new__(cls, text)
-        number.value, number.low, number.high = value, low, high
+        number.value, number.low, number.high, number.reason = value, low, high, reason
         return number
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A verdict in parts: a sentence that names the model and its task, and then a list."""
+
+    lead: str
+    points: Sequence[str]
+
+    def __str__(self) -> str:
+        return " ".join([self.lead, *self.points])
 
 
 @dataclass(frozen=True)
@@ -53,18 +68,37 @@ class Sorting:
 
 
 @dataclass(frozen=True)
-class Table:
+class Exhibit:
+    """A table or a figure. Each becomes files of its own, which get copied out alone."""
+
     name: str
     """Unique in its section, and fit for a file name."""
     caption: str
+    _: KW_ONLY
+    long_name: str = ""
+    """The stem of its files, which says the config and the model. See `attributed`."""
+    subject: str = ""
+    """The model and config that it is about, for captions in exported files."""
+    counterpart: str = ""
+    """What corresponds to it in a paper, such as "Table 4 of the UA-Bench paper"."""
+
+    def notes(self) -> list[str]:
+        """Return the sentences that every format adds to the caption."""
+        return [f"Its counterpart is {self.counterpart}."] if self.counterpart else []
+
+    def full_caption(self, with_subject: bool = True) -> str:
+        subject = [f"{self.subject}."] if with_subject and self.subject else []
+        return " ".join([*subject, self.caption, *self.notes()])
+
+
+@dataclass(frozen=True)
+class Table(Exhibit):
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     label_columns: int = 1
     """How many columns hold words and go on the left; the rest hold numbers."""
     headline: bool = False
     """Whether the command that made the run prints it too."""
-    long_name: str = ""
-    """Says the config and the model, for the files that are copied into a paper."""
     best: frozenset[tuple[int, int]] = frozenset()
     """The row and column of each cell that is set in bold."""
     sorting: Sorting | None = None
@@ -75,11 +109,15 @@ class Table:
     folded_under: str = ""
     """A page shows only this line, until the reader opens it."""
 
+    def notes(self) -> list[str]:
+        cells = (cell for row in self.rows for cell in row if isinstance(cell, Number))
+        reasons = dict.fromkeys(cell.reason for cell in cells if cell.reason)
+        missing = f"Where a score has no interval, {'; or '.join(reasons)}."
+        return [missing, *super().notes()] if reasons else super().notes()
+
 
 @dataclass(frozen=True)
-class Figure:
-    name: str
-    caption: str
+class Figure(Exhibit):
     draw: Callable[["Canvas"], None]
     """Draws on an empty matplotlib figure. It runs only for formats that show pictures."""
     size_inches: tuple[float, float] = (8.0, 4.5)
@@ -122,18 +160,33 @@ class Samples:
     outcomes: Outcomes | None = None
 
 
-Block = Heading | Paragraph | Table | Figure | Samples
+@dataclass(frozen=True)
+class ClassExample:
+    """One class of a dataset, to look at and listen to."""
+
+    title: str
+    text: str
+    picture: Figure
+    flac: bytes | None
+
+
+@dataclass(frozen=True)
+class ClassExamples:
+    """Only HTML shows their pictures and audio. Other formats have the text."""
+
+    items: Sequence[ClassExample]
+
+
+Block = Heading | Paragraph | Table | Figure | Samples | ClassExamples
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
-    verdicts: Sequence[str]
+    verdicts: Sequence[str | Findings]
     """The plain sentences that lead the report."""
     blocks: Sequence[Block]
     anchor: str = ""
-    is_overview: bool = False
-    """An overview sums up the other sections, and does not count in their files' numbers."""
 
 
 @dataclass(frozen=True)
@@ -147,12 +200,22 @@ class Report:
 
 
 def percent(fraction: float | None, signed: bool = False) -> str:
-    text = NOT_ESTIMABLE if fraction is None else f"{100 * fraction:{'+' * signed}.1f}"
-    return Number(text, fraction)
+    """Show a score. All are in percent, F1 too, and their differences in points."""
+    sign = "+" if signed else ""
+    return Number(NOT_ESTIMABLE if fraction is None else f"{100 * fraction:{sign}.1f}", fraction)
 
 
 def decimal(value: float | None, signed: bool = False) -> str:
-    return Number(NOT_ESTIMABLE if value is None else f"{value:{'+' * signed}.3f}", value)
+    sign = "+" if signed else ""
+    return Number(NOT_ESTIMABLE if value is None else f"{value:{sign}.3f}", value)
+
+
+def p_value_text(p_value: float | None) -> str:
+    if p_value is None:
+        return Number(NOT_ESTIMABLE)
+    # Rounded up, so that one just above 0.05 does not read as 0.05.
+    rounded = math.ceil(round(1000 * p_value, 6)) / 1000
+    return Number("under 0.001" if p_value < 0.001 else f"{rounded:.3f}", p_value)
 
 
 def with_interval(
@@ -162,7 +225,7 @@ def with_interval(
     if value is None:
         return Number(NOT_ESTIMABLE)
     if low is None:
-        return Number(f"{show(value, signed)} [interval {NOT_ESTIMABLE}]", value)
+        return Number(show(value, signed), value, reason=estimate.get("reason", ""))
     text = f"{show(value, signed)} [{show(low, signed)}, {show(high, signed)}]"
     return Number(text, value, low, high)
 
@@ -171,7 +234,7 @@ def with_best(table: Table, contest_of: Callable[[Sequence[str], str], Hashable]
     """Mark the highest of the numbers that compete, and any that equal it.
 
     `contest_of` takes a cell's row and its column's title. Cells compete if it gives them the same
-    key, and None or False keeps a cell out.
+    key, and None or False keeps a cell out. Where all are equal, or none is above zero, none wins.
     """
     contests: dict[Hashable, dict[tuple[int, int], float]] = defaultdict(dict)
     for row_at, row in enumerate(table.rows):
@@ -183,6 +246,33 @@ def with_best(table: Table, contest_of: Callable[[Sequence[str], str], Hashable]
         place
         for values in contests.values()
         for place, value in values.items()
-        if len(values) > 1 and value == max(values.values())
+        if value == max(values.values()) > max(0, min(values.values()))
     )
     return replace(table, best=frozenset(best))
+
+
+def attributed(
+    blocks: Sequence[Block],
+    config: str,
+    model: str = "",
+    counterparts: Mapping[str, str] | None = None,
+) -> list[Block]:
+    """Say whose each table and figure is, in its files' names and in its exported caption.
+
+    Args:
+        blocks: those that have a subject already are left as they are.
+        config: the data that they are about.
+        model: the model, if they are about one alone.
+        counterparts: by a block's name, the table or figure of a paper that corresponds to it.
+    """
+    return [
+        replace(
+            block,
+            long_name=f"{config}-{block.name}-{model}",
+            subject=f"{model} on {config}" if model else config,
+            counterpart=(counterparts or {}).get(block.name, block.counterpart),
+        )
+        if isinstance(block, Table | Figure) and not block.subject
+        else block
+        for block in blocks
+    ]

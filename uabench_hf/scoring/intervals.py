@@ -132,3 +132,19 @@ def rates(names: Sequence[str], hits: Floats, trials: Floats) -> dict[str, Estim
 def rate(hits: Floats, trials: Floats) -> Estimate:
     """Return one ratio of hits to trials with its interval, from each group's counts."""
     return rates(["rate"], hits[:, None], trials[:, None])["rate"]
+
+
+def unpaired_difference(first: Estimate, second: Estimate) -> Estimate:
+    """Return one score minus another on other rows, by Newcombe's rule of squared margins."""
+    if first["value"] is None or second["value"] is None:
+        return without_interval(math.nan, "one of the scores is undefined")
+    value = first["value"] - second["value"]
+    if first["low"] is None or first["high"] is None:
+        return without_interval(value, first["reason"])
+    if second["low"] is None or second["high"] is None:
+        return without_interval(value, second["reason"])
+    return Estimate(
+        value=value,
+        low=value - math.hypot(first["value"] - first["low"], second["high"] - second["value"]),
+        high=value + math.hypot(first["high"] - first["value"], second["value"] - second["low"]),
+    )

@@ -4,6 +4,7 @@ Classes are numbered from 0. Any other prediction is "unmapped": wrong, and no c
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -39,6 +40,76 @@ _OVER_CLASSES = {
 }
 
 
+def _estimate(
+    by_group: Floats, scores: Mapping[str, Measure], class_weights: Floats
+) -> dict[str, Estimate]:
+    """`class_weights` say how likely the unseen group is to be of each class."""
+    support = measures.hits_predicted_support(by_group)[2]
+    own, is_present = np.diag(typical_size(support)), support.any(axis=0)
+    others = (own.sum(axis=1, keepdims=True) - own) * is_present
+    false_alarms, nothing = others / max(1, is_present.sum() - 1), np.zeros_like(own)
+    right, wrong, unmapped = [own, own], [nothing, false_alarms], [nothing, nothing]
+    unseen = UnseenGroup(
+        shares=class_weights / (class_weights.sum() or 1),
+        fates=[np.hstack([*fate, own]) for fate in (right, wrong, unmapped)],
+    )
+    return estimate(
+        by_group, lambda totals: {name: score(totals) for name, score in scores.items()}, unseen
+    )
+
+
+def _is_scarce(support: Floats) -> Bools:
+    groups = np.count_nonzero(support, axis=0)
+    return (groups > 0) & (groups < MIN_GROUPS_PER_CLASS)
+
+
+def class_means(
+    by_group: Floats, classes: Sequence[str], scores: Mapping[str, Measure]
+) -> dict[str, Estimate]:
+    """Return scores that average over classes. They have no interval if a class is scarce.
+
+    Args:
+        by_group: each group's totals of `measures.class_counts`.
+        classes: the names of the classes.
+        scores: the measures to estimate, by name.
+    """
+    support = measures.hits_predicted_support(by_group)[2]
+    if scarce := list(compress(classes, _is_scarce(support))):
+        reason = (
+            f"it needs {MIN_GROUPS_PER_CLASS} groups of each class, and there are fewer of "
+            + ", ".join(scarce)
+        )
+        totals = by_group.sum(axis=0)
+        return {name: without_interval(score(totals), reason) for name, score in scores.items()}
+    return _estimate(by_group, scores, support.any(axis=0).astype(float))
+
+
+def balanced_accuracy(by_group: Floats, classes: Sequence[str]) -> Estimate:
+    """Return the mean recall of the classes, which has an interval even if some are scarce.
+
+    A scarce class cannot show how its own groups vary. The score is then treated as an accuracy in
+    which each class weighs the same, so the differences between classes stand in for that.
+    """
+    hits, _, support = measures.hits_predicted_support(by_group)
+    if not _is_scarce(support).any():
+        return class_means(by_group, classes, {"": measures.balanced_accuracy})[""]
+    weights = np.nan_to_num(measures.ratio(np.ones(len(classes)), support.sum(axis=0)))
+    return rate((hits * weights).sum(axis=1), (support * weights).sum(axis=1))
+
+
+def class_tallies(by_group: Floats) -> dict[str, Tally]:
+    """Return each score that a paired test can compare, as a mean of ratios."""
+    parts = measures.hits_predicted_support(by_group)
+    is_present = parts[2].any(axis=0)
+    hits, answers, support = (part[:, is_present] for part in parts)
+    return {
+        "accuracy": Tally(hits.sum(axis=1, keepdims=True), support.sum(axis=1, keepdims=True)),
+        "balanced_accuracy": Tally(hits, support),
+        "macro_f1": Tally(2 * hits * is_present.mean(), answers + support),
+        "macro_f1_present": Tally(2 * hits, answers + support),
+    }
+
+
 class GroupedLabels:
     """The true classes and groups of some rows, on which any number of systems can be scored.
 
@@ -53,7 +124,6 @@ class GroupedLabels:
         self._membership = group_numbers(groups)
         self.group_count = int(self._membership.max(initial=-1)) + 1
         self._support = self._count(self.truth, np.ones(len(truth), bool))
-        self._is_present = self._support.any(axis=0)
 
     def _count(self, columns: Ints, counted: Bools) -> Floats:
         shape = (self.group_count, len(self.classes))
@@ -73,73 +143,25 @@ class GroupedLabels:
 
     def scarce_classes(self) -> list[str]:
         """Return the classes that have rows, but in under `MIN_GROUPS_PER_CLASS` groups."""
-        return [name for name, n in self.groups_by_class().items() if n < MIN_GROUPS_PER_CLASS]
-
-    def _estimate(
-        self, predicted: Ints, scores: Mapping[str, Measure], class_weights: Floats
-    ) -> dict[str, Estimate]:
-        own = np.diag(typical_size(self._support))
-        others = (own.sum(axis=1, keepdims=True) - own) * self._is_present
-        false_alarms, nothing = others / max(1, self._is_present.sum() - 1), np.zeros_like(own)
-        right, wrong, unmapped = [own, own], [nothing, false_alarms], [nothing, nothing]
-        unseen = UnseenGroup(
-            shares=class_weights / max(1, class_weights.sum()),
-            fates=[np.hstack([*fate, own]) for fate in (right, wrong, unmapped)],
-        )
-        return estimate(
-            self._by_group(predicted),
-            lambda totals: {name: measure(totals) for name, measure in scores.items()},
-            unseen,
-        )
-
-    def class_means(self, predicted: Ints, scores: Mapping[str, Measure]) -> dict[str, Estimate]:
-        """Return scores that average over classes. They have no interval if a class is scarce."""
-        if scarce := self.scarce_classes():
-            reason = (
-                f"it needs {MIN_GROUPS_PER_CLASS} groups of each class, and there are fewer of "
-                + ", ".join(scarce)
-            )
-            totals = self._by_group(predicted).sum(axis=0)
-            return {name: without_interval(score(totals), reason) for name, score in scores.items()}
-        return self._estimate(predicted, scores, self._is_present.astype(float))
+        return list(compress(self.classes, _is_scarce(self._support)))
 
     def balanced_accuracy(self, predicted: Ints) -> Estimate:
-        """Return the mean recall of the classes, which has an interval even if some are scarce.
-
-        A scarce class cannot show how its own groups vary. The score is then treated as an accuracy
-        in which each class weighs the same, so the differences between classes stand in for that.
-        """
-        if not self.scarce_classes():
-            return self.class_means(predicted, {"": measures.balanced_accuracy})[""]
-        hits, _, support = self._of_present_classes(predicted)
-        rows = support.sum(axis=0)
-        return rate((hits / rows).sum(axis=1), (support / rows).sum(axis=1))
+        return balanced_accuracy(self._by_group(predicted), self.classes)
 
     def scores(self, predicted: Ints) -> dict[str, Estimate]:
         """Return accuracy, unmapped_rate, balanced_accuracy, macro_f1 and macro_f1_present."""
-        scores = self._estimate(predicted, _OVER_ROWS, self._support.sum(axis=0))
-        scores |= self.class_means(predicted, _OVER_CLASSES)
+        by_group = self._by_group(predicted)
+        scores = _estimate(by_group, _OVER_ROWS, self._support.sum(axis=0))
+        scores |= class_means(by_group, self.classes, _OVER_CLASSES)
         if self.scarce_classes():
-            scores["balanced_accuracy"] = self.balanced_accuracy(predicted)
+            scores["balanced_accuracy"] = balanced_accuracy(by_group, self.classes)
         return scores
-
-    def _of_present_classes(self, predicted: Ints) -> list[Floats]:
-        parts = measures.hits_predicted_support(self._by_group(predicted))
-        return [part[:, self._is_present] for part in parts]
-
-    def tallies(self, predicted: Ints) -> dict[str, Tally]:
-        """Return each score that a paired test can compare, as a mean of ratios."""
-        hits, answers, support = self._of_present_classes(predicted)
-        return {
-            "accuracy": Tally(hits.sum(axis=1, keepdims=True), support.sum(axis=1, keepdims=True)),
-            "balanced_accuracy": Tally(hits, support),
-            "macro_f1": Tally(2 * hits * self._is_present.mean(), answers + support),
-            "macro_f1_present": Tally(2 * hits, answers + support),
-        }
 
     def differences(self, first: Sequence[Ints], second: Sequence[Ints]) -> dict[str, Difference]:
         """Return the mean scores of some systems' predictions, such as seeds', minus others'."""
-        ours, theirs = ([self.tallies(each) for each in side] for side in (first, second))
+        ours, theirs = (
+            [class_tallies(self._by_group(each)) for each in side] for side in (first, second)
+        )
         return {
             name: paired_difference(
                 group_gains([each[name] for each in ours], [each[name] for each in theirs])

@@ -62,6 +62,11 @@ class GroupGains:
     def __sub__(self, other: "GroupGains") -> "GroupGains":
         return GroupGains(self.gains - other.gains, (self.weights + other.weights) / 2)
 
+    def summing_to(self, difference: float) -> "GroupGains":
+        """Spread a rounding error over the groups that have gains."""
+        shares = np.abs(self.gains) / (np.abs(self.gains).sum() or 1)
+        return GroupGains(self.gains + (difference - self.gains.sum()) * shares, self.weights)
+
 
 def _gains_of_pair(first: Tally, second: Tally) -> Floats:
     """Return gains and weights, stacked. All are NaN if either score is undefined."""
@@ -69,6 +74,8 @@ def _gains_of_pair(first: Tally, second: Tally) -> Floats:
     # Where the two have other trials, as in F1, a trial costs what it earns on average.
     pooled = ratio((first.hits + second.hits).sum(axis=0), ours + theirs)
     excess = first.hits - second.hits - pooled * (first.trials - second.trials)
+    if not len(ours):
+        return np.full((2, len(excess)), np.nan)
     gains = ratio(excess * (ours + theirs), 2 * ours * theirs)
     weights = ratio(first.trials + second.trials, ours + theirs)
     return np.array([gains.mean(axis=1), weights.mean(axis=1)])

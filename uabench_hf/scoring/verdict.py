@@ -63,6 +63,7 @@ def verdict(
     unit: str = "group",
     perfect: Estimate | None = None,
     margin: float = 0.0,
+    is_constant: bool = False,
 ) -> Verdict:
     """Judge a score against a reference.
 
@@ -74,6 +75,7 @@ def verdict(
         perfect: what a model with no errors would get on the same groups. If even that would not
             beat the reference, there is no test.
         margin: how far above the reference the interval must lie, up to `NEGLIGIBLE_GAIN`.
+        is_constant: whether the model gave one answer throughout, which needs no test.
     """
 
     def answer(finding: Finding, reason: str, more_groups: int | None = None) -> Verdict:
@@ -108,6 +110,8 @@ def verdict(
         lowest, needed = np.log(np.clip([best_low, bar], _ROUNDING, 1 - _ROUNDING))
         more_groups = max(1, math.ceil(groups * (lowest / needed - 1)))
         return answer("no_test", f"{too_few}, even for a model with no errors", more_groups)
+    if is_constant:
+        return answer("no", "it always gives one answer")
     if low > reference + _ROUNDING:
         too_few += f": the interval lies above it, but not by the {100 * margin:g} points needed"
     return answer("cannot_tell", too_few, _more_groups(value, low, high, (bar, negligible), groups))
@@ -130,15 +134,13 @@ def verdict_against_constant(
     """
     classes = len(labels.groups_by_class())
     score, perfect = (labels.balanced_accuracy(each) for each in (predicted, labels.truth))
-    found = verdict(score, 1 / max(1, classes), labels.group_count, unit, perfect, NEGLIGIBLE_GAIN)
-    if found["answer"] == "cannot_tell" and len(np.unique(predicted)) == 1:
-        return {
-            **found,
-            "answer": "no",
-            "reason": "it always gives one answer",
-            "more_groups": None,
-        }
-    return found
+    constant, is_constant = 1 / max(1, classes), len(np.unique(predicted)) == 1
+    return verdict(score, constant, labels.group_count, unit, perfect, NEGLIGIBLE_GAIN, is_constant)
+
+
+def without_test(found: Verdict, reason: str) -> Verdict:
+    """Withdraw a verdict whose score does not measure the model, as when its replies were cut."""
+    return {**found, "answer": "no_test", "reason": reason, "more_groups": None}
 
 
 def verdict_on_difference(
@@ -157,10 +159,10 @@ def verdict_on_difference(
     if low is None or high is None:
         return found
     if low == high == 0:
-        return {**found, "reason": "the two score alike"}
+        return {**found, "reason": f"the two score alike on every {unit}"}
     if (low > 0 or high < 0) and (corrected_p_value or 0.0) > SIGNIFICANCE:
         reason = "the interval excludes zero, but among this many comparisons one may by chance"
-        return {**found, "answer": "cannot_tell", "reason": reason}
+        return {**found, "answer": "cannot_tell", "reason": reason, "more_groups": None}
     if low > 0 or high < 0:
         return {
             **found,

@@ -1,26 +1,33 @@
 """The paper's analyses of a dialogue run, beyond the scores of `metrics.json`.
 
 All are of the original condition, gated and invalid records count as wrong, and intervals
-resample sources. A part of the records, such as a family, is resampled on its own.
+vary whole sources. A part of the records, such as a family, is taken on its own.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
-from uabench_hf.arrays import Floats
-from uabench_hf.scoring.bootstrap import MIN_GROUPS, Estimate, estimate, number
-from uabench_hf.scoring.measures import confusion, f1, precision, ratio, recall
+from uabench_hf.arrays import Bools
+from uabench_hf.scoring.intervals import rates, unpaired_difference, without_interval
+from uabench_hf.scoring.labels import balanced_accuracy
+from uabench_hf.scoring.measures import confusion, f1, hits_predicted_support, number
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.protocol import OUTCOMES, Judgement
-from uabench_hf.tasks.dialogue.scores.judged import (
-    Judged,
-    judged_conditions,
+from uabench_hf.tasks.dialogue.scores.judged import Judged, judged_conditions
+from uabench_hf.tasks.dialogue.scores.levels import (
+    accuracy_estimates,
+    leaf_support,
     leaf_totals,
     level_scores,
 )
 from uabench_hf.tasks.dialogue.scores.lexical import CATEGORIES, category
+from uabench_hf.tasks.dialogue.scores.references import (
+    constant_totals,
+    random_totals,
+    references_for,
+)
 from uabench_hf.tasks.dialogue.scores.results import (
     AnalysedRun,
     Analyses,
@@ -34,13 +41,7 @@ from uabench_hf.tasks.dialogue.scores.results import (
     SnrBin,
     Terciles,
 )
-from uabench_hf.tasks.dialogue.scores.scorer import (
-    ORIGINAL,
-    constant_totals,
-    random_totals,
-    reference_scores,
-    score_dialogue_run,
-)
+from uabench_hf.tasks.dialogue.scores.scorer import ORIGINAL, score_dialogue_run
 from uabench_hf.taxonomy import L1_NAMES, L2_NAMES
 
 INVALID, GATED = "invalid", "gated"
@@ -55,16 +56,17 @@ def predicted_column(judgement: Judgement) -> str:
     return judgement.predicted_leaf or (INVALID if judgement.passed_gate else GATED)
 
 
-def _level_summary(part: Judged) -> PartScores:
+def _level_summary(judged: Judged, chosen: Bools) -> PartScores:
+    by_group = judged.part_by_group(chosen)
     return PartScores(
-        n=len(part.rows),
-        scores=part.resampled.estimates(),
-        references=reference_scores(part.leaves, part.taxonomy),
+        n=int(chosen.sum()),
+        scores=accuracy_estimates(by_group),
+        references=references_for(leaf_support(by_group.sum(axis=0)), judged.taxonomy),
     )
 
 
 def by_family(judged: Judged) -> dict[str, PartScores]:
-    return {family: _level_summary(judged.family(family)) for family in L2_NAMES}
+    return {family: _level_summary(judged, judged.in_family(family)) for family in L2_NAMES}
 
 
 def by_snr(judged: Judged) -> list[SnrBin]:
@@ -79,45 +81,31 @@ def by_snr(judged: Judged) -> list[SnrBin]:
         {
             "low_db": at * width_db,
             "high_db": (at + 1) * width_db,
-            **_level_summary(judged.where(bins == at)),
+            **_level_summary(judged, bins == at),
         }
         for at in range(int(np.nanmin(bins)), int(np.nanmax(bins)) + 1)
     ]
 
 
-def _if_enough_groups(score: Estimate, basis: Judged) -> Estimate:
-    """Drop the interval of a score that rests on the records of too few sources."""
-    if len(set(basis.groups)) < MIN_GROUPS:
-        return Estimate(value=score["value"], low=None, high=None)
-    return score
-
-
 def by_class(judged: Judged) -> dict[str, ClassScores]:
-    taxonomy = judged.taxonomy
-
-    def class_scores(totals: Floats) -> dict[str, Floats]:
-        return {
-            f"{leaf} {score.__name__}": values
-            for score in (precision, recall, f1)
-            for leaf, values in zip(taxonomy.names, np.moveaxis(score(totals), -1, 0), strict=True)
-        }
-
-    scores = estimate(leaf_totals(judged.counts), judged.groups, class_scores)
-    random_f1 = f1(leaf_totals(random_totals(judged.leaves, taxonomy)))
-    constant_f1 = f1(leaf_totals(constant_totals(judged.leaves, taxonomy))).diagonal()
-    classes = {}
-    for at, leaf in enumerate(taxonomy.names):
-        true = judged.where([name == leaf for name in judged.leaves])
-        predicted = judged.where([each.predicted_leaf == leaf for each in judged.judgements])
-        classes[leaf] = ClassScores(
-            n=len(true.rows),
-            precision=_if_enough_groups(scores[f"{leaf} precision"], predicted),
-            recall=_if_enough_groups(scores[f"{leaf} recall"], true),
-            f1=_if_enough_groups(scores[f"{leaf} f1"], true),
+    taxonomy, leaves = judged.taxonomy, judged.taxonomy.names
+    hits, predicted, true = hits_predicted_support(leaf_totals(judged.by_group))
+    support = true.sum(axis=0)
+    precision, recall = rates(leaves, hits, predicted), rates(leaves, hits, true)
+    own_f1 = rates(leaves, 2 * hits, (predicted + true) * (support > 0))
+    random_f1 = f1(leaf_totals(random_totals(support, taxonomy)))
+    constant_f1 = f1(leaf_totals(constant_totals(support, taxonomy))).diagonal()
+    return {
+        leaf: ClassScores(
+            n=round(support[at]),
+            precision=precision[leaf],
+            recall=recall[leaf],
+            f1=own_f1[leaf],
             random_f1=number(random_f1[at]),
             constant_f1=number(constant_f1[at]),
         )
-    return classes
+        for at, leaf in enumerate(leaves)
+    }
 
 
 def confusion_matrix(judged: Judged) -> Confusion:
@@ -136,83 +124,81 @@ def by_tercile(judged: Judged, l1: str) -> Terciles:
     together. A tercile in which any leaf has no record is not estimable.
     """
     stratum, leaves = TERCILE_STRATA[l1], judged.taxonomy.branch(l1)
-    part = judged.where(np.isin(judged.leaves, leaves) & ~np.isnan(judged.stratum(stratum)))
-    values, part_leaves = part.stratum(stratum), np.array(part.leaves)
-    member = np.zeros((len(values), len(TERCILES), len(leaves)))
-    for at, leaf in enumerate(leaves):
-        if len(own := np.flatnonzero(part_leaves == leaf)):
+    values, thirds = judged.stratum(stratum), np.full(len(judged.rows), -1)
+    for leaf in leaves:
+        if (own := judged.is_among([leaf]) & ~np.isnan(values)).any():
             cuts = np.quantile(values[own], [1 / 3, 2 / 3])
-            member[own, np.searchsorted(cuts, values[own], side="left"), at] = 1
-    cells = member.reshape(len(values), len(TERCILES) * len(leaves))
-
-    def recalls(totals: Floats) -> dict[str, Floats]:
-        per_cell = ratio(*np.split(totals, 2, axis=-1))
-        low, middle, high = (third.mean(axis=-1) for third in np.split(per_cell, 3, axis=-1))
-        return {"low": low, "middle": middle, "high": high, "high_minus_low": high - low}
-
+            thirds[own] = np.searchsorted(cuts, values[own], side="left")
+    sizes, recall = {}, {}
+    for at, name in enumerate(TERCILES):
+        by_group = judged.part_by_group(thirds == at)
+        sizes[name] = int((thirds == at).sum())
+        if np.count_nonzero(leaf_support(by_group).sum(axis=0)) < len(leaves):
+            recall[name] = without_interval(math.nan, "a leaf has no record there")
+        else:
+            recall[name] = balanced_accuracy(leaf_totals(by_group), judged.taxonomy.names)
     return {
         "stratum": stratum,
-        "n": dict(zip(TERCILES, member.sum(axis=(0, 2)).astype(int).tolist(), strict=True)),
-        "recall": estimate(np.hstack([cells * part.correct[:, None], cells]), part.groups, recalls),
+        "n": sizes,
+        "recall": {**recall, "high_minus_low": unpaired_difference(recall["high"], recall["low"])},
         "references": {"random": 1 / len(L1_NAMES) / len(leaves), "constant": 1 / len(leaves)},
     }
 
 
-def _rates(flags: Mapping[str, Sequence[bool]], groups: Sequence[str]) -> dict[str, Estimate]:
-    """Return the share of the rows that have each flag."""
-    counts = np.column_stack([np.ones(len(groups)), *flags.values()])
-    return estimate(
-        counts,
-        groups,
-        lambda totals: {
-            name: ratio(totals[..., at], totals[..., 0]) for at, name in enumerate(flags, 1)
-        },
-    )
+def _shares(judged: Judged, flags: Mapping[str, Bools], counted: Bools) -> Estimates:
+    """Return the share of the counted rows that have each flag."""
+    by_group = judged.part_by_group(counted, np.column_stack([counted, *flags.values()]))
+    return rates(list(flags), by_group[:, 1:], by_group[:, :1])
 
 
 def outcome_rates(judged: Judged) -> OutcomeRates:
     """Return the share of each outcome, and what random choice and the best constant would get."""
-    flags: dict[str, list[bool]] = {
-        name: [each.outcome == name for each in judged.judgements] for name in OUTCOMES
-    }
-    commonest = int(np.argmax([judged.leaves.count(leaf) for leaf in judged.taxonomy.names]))
+    outcomes = np.array([each.outcome for each in judged.judgements])
+    flags: dict[str, Bools] = {name: outcomes == name for name in OUTCOMES}
+    support = leaf_support(judged.by_group.sum(axis=0))
     references: dict[str, dict[str, float]] = {}
     for name, totals in (
-        ("random", random_totals(judged.leaves, judged.taxonomy)),
-        ("constant", constant_totals(judged.leaves, judged.taxonomy)[commonest]),
+        ("random", random_totals(support, judged.taxonomy)),
+        ("constant", constant_totals(support, judged.taxonomy)[support.argmax()]),
     ):
         scores = level_scores(totals)
         l1, l3 = float(scores["l1_accuracy"]), float(scores["l3_accuracy"])
         references[name] = dict(zip(OUTCOMES, (0.0, 1 - l1, 0.0, l1 - l3, l3), strict=True))
-    return {"rates": _rates(flags, judged.groups), "references": references}
+    return {"rates": _shares(judged, flags, np.ones(len(outcomes), bool)), "references": references}
 
 
 def lexical_estimates(judged: Judged) -> LexicalRates:
-    part = judged.where([each.explanation is not None for each in judged.judgements])
+    is_explained = np.array([each.explanation is not None for each in judged.judgements])
 
-    def rates(with_names: bool) -> Estimates:
-        found = [
-            category(each.explanation or "", each.predicted_leaf, with_names)
-            for each in part.judgements
-        ]
-        flags = {kind: [each == kind for each in found] for kind in CATEGORIES}
-        flags["contradiction"] = [each in ("term_stacking", "concept_confusion") for each in found]
-        return _rates(flags, part.groups)
+    def shares(with_names: bool) -> Estimates:
+        found = np.array(
+            [
+                category(each.explanation, each.predicted_leaf, with_names)
+                if each.explanation is not None
+                else ""
+                for each in judged.judgements
+            ]
+        )
+        flags = {kind: found == kind for kind in CATEGORIES}
+        flags["contradiction"] = flags["term_stacking"] | flags["concept_confusion"]
+        return _shares(judged, flags, is_explained)
 
-    return LexicalRates(n=len(part.rows), with_names=rates(True), without_names=rates(False))
+    return LexicalRates(
+        n=int(is_explained.sum()), with_names=shares(True), without_names=shares(False)
+    )
 
 
-def discordant(first: Judged, second: Judged) -> Discordant:
+def discordant(first_right: Bools, second_right: Bools) -> Discordant:
     """Count the paired records whose leaf only one side has right."""
     return {
-        "only_first": int((first.correct & ~second.correct).sum()),
-        "only_second": int((second.correct & ~first.correct).sum()),
+        "only_first": int((first_right & ~second_right).sum()),
+        "only_second": int((second_right & ~first_right).sum()),
     }
 
 
 def analyse_run(run: RunFolder) -> AnalysedRun:
     """Return the result of `score_dialogue_run`, with every further analysis under "analyses"."""
-    controls = judged_conditions(run)
+    controls = dict(run.once(judged_conditions))
     judged = controls.pop(ORIGINAL)
     analyses = Analyses(
         families=by_family(judged),
@@ -222,6 +208,8 @@ def analyse_run(run: RunFolder) -> AnalysedRun:
         terciles={l1: by_tercile(judged, l1) for l1 in L1_NAMES},
         snr=by_snr(judged),
         lexical=lexical_estimates(judged),
-        discordant={name: discordant(judged, other) for name, other in controls.items()},
+        discordant={
+            name: discordant(judged.correct, other.correct) for name, other in controls.items()
+        },
     )
     return {**run.once(score_dialogue_run), "analyses": analyses}

@@ -1,61 +1,24 @@
-"""Rows with their judgements, and the counts that every score and interval is computed from."""
+"""A run's rows with their judgements."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from uabench_hf.arrays import Bools, Floats
+from uabench_hf.arrays import Bools, Floats, Ints
 from uabench_hf.errors import UABenchError
-from uabench_hf.scoring.bootstrap import Resampled, resample
-from uabench_hf.scoring.measures import class_counts, f1, mean_over_present, ratio
+from uabench_hf.scoring.intervals import Estimate
+from uabench_hf.scoring.resampling import group_numbers, totals_by_group
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.decoders.built_in import DECODERS, strict
 from uabench_hf.tasks.dialogue.protocol import Judgement, judge, standard_choices
 from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows, replies_of, rows_by_condition
+from uabench_hf.tasks.dialogue.scores.levels import level_estimates
+from uabench_hf.tasks.dialogue.scores.levels import level_scores as level_scores
+from uabench_hf.tasks.dialogue.scores.levels import row_counts as row_counts
 from uabench_hf.tasks.dialogue.settings import RunSettings
 from uabench_hf.taxonomy import UA_BENCH, Taxonomy
-
-_LEVEL_COLUMNS = 4
-
-
-def row_counts(judgements: Sequence[Judgement], taxonomy: Taxonomy = UA_BENCH) -> Floats:
-    """Return each row's counts: 1, L1 right, L2 right, L3 right, then its `class_counts`."""
-    family_of = {leaf.name: leaf.l2 for leaf in taxonomy.leaves}
-    number_of = {name: at for at, name in enumerate(taxonomy.names)}
-    levels = [
-        (
-            True,
-            row.passed_gate,
-            row.predicted_leaf is not None and family_of[row.predicted_leaf] == family_of[row.leaf],
-            row.outcome == "correct",
-        )
-        for row in judgements
-    ]
-    truth = np.array([number_of[row.leaf] for row in judgements])
-    predicted = np.array(
-        [number_of[row.predicted_leaf] if row.predicted_leaf else -1 for row in judgements]
-    )
-    by_level = np.array(levels, dtype=np.float64).reshape(-1, _LEVEL_COLUMNS)
-    return np.hstack([by_level, class_counts(truth, predicted, len(number_of))])
-
-
-def leaf_totals(totals: Floats) -> Floats:
-    """Return the part of summed `row_counts` that `scoring.measures` reads."""
-    return totals[..., _LEVEL_COLUMNS:]
-
-
-def level_scores(totals: Floats) -> dict[str, Floats]:
-    rows, l1, l2, l3 = np.moveaxis(totals[..., :_LEVEL_COLUMNS], -1, 0)
-    return {
-        "l1_accuracy": ratio(l1, rows),
-        "l2_accuracy": ratio(l2, rows),
-        "l3_accuracy": ratio(l3, rows),
-        "l2_given_l1": ratio(l2, l1),
-        "l3_given_l2": ratio(l3, l2),
-        "l3_macro_f1": mean_over_present(f1(leaf_totals(totals)).round(4)),
-    }
 
 
 def _judge_row(row: DialogueRow, decoder: str, taxonomy: Taxonomy) -> Judgement:
@@ -107,31 +70,35 @@ class Judged:
         return row_counts(self.judgements, self.taxonomy)
 
     @cached_property
-    def resampled(self) -> Resampled:
-        return resample(self.counts, self.groups, level_scores)
+    def membership(self) -> Ints:
+        return group_numbers([row["group"] for row in self.rows])
+
+    @cached_property
+    def by_group(self) -> Floats:
+        return totals_by_group(self.counts, self.membership)
+
+    @cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        return level_estimates(self.by_group, self.taxonomy)
 
     @cached_property
     def correct(self) -> Bools:
         return np.array([judgement.outcome == "correct" for judgement in self.judgements])
 
-    @property
-    def groups(self) -> list[str]:
-        return [row["group"] for row in self.rows]
-
-    @property
+    @cached_property
     def leaves(self) -> list[str]:
         return [judgement.leaf for judgement in self.judgements]
 
-    def where(self, chosen: Sequence[bool] | Bools) -> "Judged":
-        positions = np.flatnonzero(chosen)
-        return Judged(
-            [self.rows[at] for at in positions],
-            [self.judgements[at] for at in positions],
-            self.taxonomy,
-        )
+    def is_among(self, leaves: Collection[str]) -> Bools:
+        return np.array([leaf in leaves for leaf in self.leaves], dtype=bool)
 
-    def family(self, l2: str) -> "Judged":
-        return self.where([self.taxonomy.leaf_named(leaf).l2 == l2 for leaf in self.leaves])
+    def in_family(self, l2: str) -> Bools:
+        return self.is_among({leaf.name for leaf in self.taxonomy.leaves if leaf.l2 == l2})
+
+    def part_by_group(self, chosen: Bools, counts: Floats | None = None) -> Floats:
+        """Return the totals of `counts`, by default `self.counts`, in the chosen rows' groups."""
+        membership = np.unique(self.membership[chosen], return_inverse=True)[1]
+        return totals_by_group((self.counts if counts is None else counts)[chosen], membership)
 
     def stratum(self, name: str) -> Floats:
         """Return each row's value, NaN where it has none."""

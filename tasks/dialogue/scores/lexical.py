@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import yaml
@@ -55,6 +55,7 @@ def matched_terms(explanation: str) -> list[Term]:
     return kept
 
 
+@lru_cache(1 << 16)  # the scores and their intervals both ask, and many replies repeat
 def category(explanation: str, predicted_leaf: str | None, with_names: bool = True) -> str:
     """Return one of CATEGORIES. Without names, spelling out a class counts for nothing."""
     terms = matched_terms(explanation if with_names else _without_names(explanation))

@@ -1,13 +1,16 @@
-"""The difference between two dialogue runs on the same records, both sharing every resample."""
+"""The difference between two dialogue runs on the same records."""
 
+import numpy as np
+
+from uabench_hf.arrays import Bools
 from uabench_hf.errors import UABenchError
-from uabench_hf.scoring.bootstrap import Resampled
+from uabench_hf.scoring.significance import paired_difference
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.scores.analyses import discordant
 from uabench_hf.tasks.dialogue.scores.judged import Conditions, Judged, judged_conditions
-from uabench_hf.tasks.dialogue.scores.results import Comparison, Difference
-from uabench_hf.tasks.dialogue.scores.scorer import ORIGINAL, metrics_of
-from uabench_hf.tasks.dialogue.settings import RunSettings
+from uabench_hf.tasks.dialogue.scores.levels import level_differences, level_gains
+from uabench_hf.tasks.dialogue.scores.results import Comparison, Differences, PartDifference
+from uabench_hf.tasks.dialogue.scores.scorer import ORIGINAL, score_dialogue_run
 from uabench_hf.taxonomy import L2_NAMES
 
 
@@ -15,16 +18,19 @@ def _records(judged: Judged) -> list[tuple[str, str, str]]:
     return [(row["id"], row["label"], row["group"]) for row in judged.rows]
 
 
-def _difference(first: Judged, second: Judged) -> Difference:
+def _difference(first: Judged, second: Judged, chosen: Bools) -> PartDifference:
     return {
-        "n": len(first.rows),
-        "difference": (first.resampled - second.resampled).estimates(),
-        **discordant(first, second),
+        "n": int(chosen.sum()),
+        "difference": level_differences(first.part_by_group(chosen), second.part_by_group(chosen)),
+        **discordant(first.correct[chosen], second.correct[chosen]),
     }
 
 
-def _gain(conditions: Conditions, control: str) -> Resampled:
-    return conditions[ORIGINAL].resampled - conditions[control].resampled
+def _difference_in_gain(first: Conditions, second: Conditions, control: str) -> Differences:
+    ours, theirs = (
+        level_gains(each[ORIGINAL].by_group, each[control].by_group) for each in (first, second)
+    )
+    return {name: paired_difference(ours[name] - theirs[name]) for name in ours}
 
 
 def compare_runs(first: RunFolder, second: RunFolder) -> Comparison:
@@ -37,11 +43,8 @@ def compare_runs(first: RunFolder, second: RunFolder) -> Comparison:
         raise UABenchError(
             f"The runs are on different data, so they cannot be paired: {described}."
         )
-    ours, theirs = judged_conditions(first), judged_conditions(second)
-    metrics = [
-        metrics_of(run.info, RunSettings.of(run), conditions)
-        for run, conditions in ((first, ours), (second, theirs))
-    ]
+    ours, theirs = first.once(judged_conditions), second.once(judged_conditions)
+    metrics = [run.once(score_dialogue_run) for run in (first, second)]
     if _records(ours[ORIGINAL]) != _records(theirs[ORIGINAL]):
         described = " and ".join(
             f"{run.path} has {scores['n']:,} of the {scores['protocol']['split']} split"
@@ -51,16 +54,14 @@ def compare_runs(first: RunFolder, second: RunFolder) -> Comparison:
             f"The runs cover different records, so they cannot be paired: {described}. "
             "Run both with the same --split and --limit."
         )
+    pair = ours[ORIGINAL], theirs[ORIGINAL]
     return {
         "first": metrics[0],
         "second": metrics[1],
-        **_difference(ours[ORIGINAL], theirs[ORIGINAL]),
-        "families": {
-            name: _difference(ours[ORIGINAL].family(name), theirs[ORIGINAL].family(name))
-            for name in L2_NAMES
-        },
+        **_difference(*pair, np.ones(len(pair[0].rows), bool)),
+        "families": {name: _difference(*pair, pair[0].in_family(name)) for name in L2_NAMES},
         "gains": {
-            control: (_gain(ours, control) - _gain(theirs, control)).estimates()
+            control: _difference_in_gain(ours, theirs, control)
             for control in ours
             if control != ORIGINAL and control in theirs
         },

@@ -4,13 +4,16 @@ from typing import TypedDict
 
 from pydantic import JsonValue
 
-from uabench_hf.scoring.bootstrap import Estimate
+from uabench_hf.scoring.intervals import Estimate
+from uabench_hf.scoring.significance import Difference
+from uabench_hf.scoring.verdict import Verdict
 
 Values = dict[str, float | None]
 """By the name of a score. None is undefined."""
 Estimates = dict[str, Estimate]
 References = dict[str, Values]
-"""For "random" and "constant"."""
+"""For "random", "constant" and "category_then_guess"."""
+Differences = dict[str, Difference]
 
 
 class ConditionScores(TypedDict):
@@ -36,17 +39,60 @@ class CategoryRecall(TypedDict):
     """By condition."""
 
 
+class ReplyCounts(TypedDict):
+    """The replies to one turn, and those among them that were no answer."""
+
+    asked: int
+    cut: int
+    """It reached the token limit."""
+    negligible: int
+    """No option's letter had a usable probability."""
+    unreadable: int
+    """It was complete, and the decoder found no option in it."""
+
+
+class TurnCounts(TypedDict):
+    turn1: ReplyCounts
+    turn2: ReplyCounts
+
+
+class LevelVerdicts(TypedDict):
+    category: Verdict
+    """On turn 1."""
+    leaf: Verdict
+    """On turn 2 alone, so on the records whose category is right."""
+
+
+class DialogueVerdicts(LevelVerdicts):
+    """Against the best constant answer and, under `controls`, against each control."""
+
+    controls: dict[str, LevelVerdicts]
+
+
+class Mistake(TypedDict):
+    """`count` of the `of` records of a leaf were taken for another leaf or category."""
+
+    leaf: str
+    taken_for: str
+    count: int
+    of: int
+
+
 class Scores(TypedDict):
     n: int
     groups: int
     conditions: dict[str, ConditionScores]
     intervals: dict[str, Estimates]
-    differences: dict[str, Estimates]
+    differences: dict[str, Differences]
     references: References
     categories: dict[str, CategoryRecall]
 
 
 class Metrics(Scores):
+    replies: dict[str, TurnCounts]
+    """By condition."""
+    verdicts: DialogueVerdicts
+    commonest_mistake: Mistake | None
     format_version: int
     kind: str
     config: str
@@ -126,13 +172,13 @@ class AnalysedRun(Metrics):
     analyses: Analyses
 
 
-class Difference(Discordant):
+class PartDifference(Discordant):
     n: int
-    difference: Estimates
+    difference: Differences
 
 
-class Comparison(Difference):
+class Comparison(PartDifference):
     first: Metrics
     second: Metrics
-    families: dict[str, Difference]
-    gains: dict[str, Estimates]
+    families: dict[str, PartDifference]
+    gains: dict[str, Differences]

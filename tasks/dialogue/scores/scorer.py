@@ -1,9 +1,4 @@
-"""The one scorer of dialogues, behind runs, the metric, reports and the leaderboard.
-
-Accuracies are over all records, so gated and invalid ones count as wrong. A conditional accuracy
-is over the records whose parent level is right. Macro F1 is over the leaves that have records, each
-F1 first rounded to four decimals as the paper's evaluator does. An undefined score is None.
-"""
+"""The one scorer of dialogues, behind runs, the metric, reports and the leaderboard."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,28 +7,38 @@ import numpy as np
 
 from uabench_hf.arrays import Floats
 from uabench_hf.files import json_sha256
-from uabench_hf.scoring.bootstrap import estimate, number
-from uabench_hf.scoring.measures import ratio
+from uabench_hf.scoring.intervals import rate
 from uabench_hf.store.run_folder import FORMAT_VERSION, RunFolder, RunInfo
 from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder
-from uabench_hf.tasks.dialogue.protocol import OUTCOMES, Judgement, judge, standard_choices
+from uabench_hf.tasks.dialogue.protocol import OUTCOMES, Judgement, standard_choices
 from uabench_hf.tasks.dialogue.rows import ORIGINAL as ORIGINAL
 from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows
 from uabench_hf.tasks.dialogue.scores.judged import (
     Conditions,
     judge_rows,
     judged_by_condition,
-    level_scores,
+    judged_conditions,
+)
+from uabench_hf.tasks.dialogue.scores.levels import (
+    L1_RIGHT,
+    RECORDS,
+    level_differences,
     row_counts,
 )
 from uabench_hf.tasks.dialogue.scores.lexical import lexical_rates
+from uabench_hf.tasks.dialogue.scores.references import level_values as level_values
+from uabench_hf.tasks.dialogue.scores.references import references_for
 from uabench_hf.tasks.dialogue.scores.results import (
     CategoryRecall,
     ConditionScores,
     Metrics,
     References,
     Scores,
-    Values,
+)
+from uabench_hf.tasks.dialogue.scores.verdicts import (
+    commonest_mistake,
+    dialogue_verdicts,
+    reply_counts,
 )
 from uabench_hf.tasks.dialogue.settings import Protocol, RunSettings
 from uabench_hf.taxonomy import L1_NAMES, UA_BENCH, Taxonomy
@@ -41,14 +46,8 @@ from uabench_hf.taxonomy import L1_NAMES, UA_BENCH, Taxonomy
 STANDARD_PROTOCOL = Protocol().model_dump()
 
 
-def level_values(totals: Floats) -> Values:
-    return {name: number(value) for name, value in level_scores(totals).items()}
-
-
-def score_judgements(
-    judgements: Sequence[Judgement], taxonomy: Taxonomy = UA_BENCH
-) -> ConditionScores:
-    levels = level_values(row_counts(judgements, taxonomy).sum(axis=0))
+def _condition_scores(judgements: Sequence[Judgement], counts: Floats) -> ConditionScores:
+    levels = level_values(counts.sum(axis=0))
     outcomes = Counter(judgement.outcome for judgement in judgements)
     return ConditionScores(
         l1_accuracy=levels["l1_accuracy"],
@@ -65,32 +64,16 @@ def score_judgements(
     )
 
 
-def constant_totals(leaves: Sequence[str], taxonomy: Taxonomy = UA_BENCH) -> Floats:
-    """Return (answers, columns): each constant answer's totals on rows with these true leaves."""
-    support = Counter(leaves)
-    totals = []
-    for answer in taxonomy.leaves:
-        replies = taxonomy.letters(answer)
-        judgements = [judge(replies, leaf, taxonomy=taxonomy) for leaf in taxonomy.names]
-        totals.append(
-            np.array([support[leaf] for leaf in taxonomy.names]) @ row_counts(judgements, taxonomy)
-        )
-    return np.array(totals)
-
-
-def random_totals(leaves: Sequence[str], taxonomy: Taxonomy = UA_BENCH) -> Floats:
-    """Return the expected totals of choosing uniformly among the options at each turn."""
-    odds = [1 / len(L1_NAMES) / len(taxonomy.branch(leaf.l1)) for leaf in taxonomy.leaves]
-    return np.array(odds) @ constant_totals(leaves, taxonomy)
+def score_judgements(
+    judgements: Sequence[Judgement], taxonomy: Taxonomy = UA_BENCH
+) -> ConditionScores:
+    return _condition_scores(judgements, row_counts(judgements, taxonomy))
 
 
 def reference_scores(leaves: Sequence[str], taxonomy: Taxonomy = UA_BENCH) -> References:
-    """Return the scores of random choice and, for each score, of its best constant answer."""
-    constants = level_scores(constant_totals(leaves, taxonomy))
-    return {
-        "random": level_values(random_totals(leaves, taxonomy)),
-        "constant": {name: number(np.fmax.reduce(values)) for name, values in constants.items()},
-    }
+    """Return the references' scores on records with these true leaves."""
+    support = Counter(leaves)
+    return references_for(np.array([support[name] for name in taxonomy.names], float), taxonomy)
 
 
 def with_letters(row: DialogueRow, decoder: NamedDecoder, taxonomy: Taxonomy) -> DialogueRow:
@@ -103,19 +86,16 @@ def with_letters(row: DialogueRow, decoder: NamedDecoder, taxonomy: Taxonomy) ->
 
 
 def _category_recall(conditions: Conditions, l1: str) -> CategoryRecall:
-    def recall(totals: Floats) -> dict[str, Floats]:
-        return {"recall": ratio(totals[..., 1], totals[..., 0])}
-
     original = conditions[ORIGINAL]
-    members = np.isin(original.leaves, original.taxonomy.branch(l1))
-    groups = original.where(members).groups
+    members = original.is_among(original.taxonomy.branch(l1))
+    by_group = {
+        name: judged.part_by_group(members, judged.counts[:, [L1_RIGHT, RECORDS]])
+        for name, judged in conditions.items()
+    }
     return CategoryRecall(
-        n=len(groups),
-        groups=len(set(groups)),
-        recall={
-            name: estimate(judged.counts[members, :2], groups, recall)["recall"]
-            for name, judged in conditions.items()
-        },
+        n=int(members.sum()),
+        groups=len(by_group[ORIGINAL]),
+        recall={name: rate(*own.T) for name, own in by_group.items()},
     )
 
 
@@ -124,14 +104,14 @@ def score_conditions(conditions: Conditions) -> Scores:
     original = conditions[ORIGINAL]
     return Scores(
         n=len(original.rows),
-        groups=len(set(original.groups)),
+        groups=len(original.by_group),
         conditions={
-            name: score_judgements(judged.judgements, judged.taxonomy)
+            name: _condition_scores(judged.judgements, judged.counts)
             for name, judged in conditions.items()
         },
-        intervals={name: judged.resampled.estimates() for name, judged in conditions.items()},
+        intervals={name: judged.estimates for name, judged in conditions.items()},
         differences={
-            name: (original.resampled - judged.resampled).estimates()
+            name: level_differences(original.by_group, judged.by_group)
             for name, judged in conditions.items()
             if name != ORIGINAL
         },
@@ -141,6 +121,8 @@ def score_conditions(conditions: Conditions) -> Scores:
 
 
 def metrics_of(info: RunInfo, settings: RunSettings, conditions: Conditions) -> Metrics:
+    scores = score_conditions(conditions)
+    replies = {name: reply_counts(judged) for name, judged in conditions.items()}
     return {
         "format_version": FORMAT_VERSION,
         "kind": info.kind,
@@ -153,17 +135,22 @@ def metrics_of(info: RunInfo, settings: RunSettings, conditions: Conditions) -> 
         "protocol": settings.protocol.model_dump(mode="json"),
         "standard": not settings.departures(),
         "ids_sha256": json_sha256(sorted(row["id"] for row in conditions[ORIGINAL].rows)),
-        **score_conditions(conditions),
+        **scores,
+        "replies": replies,
+        "verdicts": dialogue_verdicts(conditions, scores, replies),
+        "commonest_mistake": commonest_mistake(conditions[ORIGINAL]),
     }
 
 
 def score_dialogue_run(run: RunFolder, decoder: NamedDecoder | None = None) -> Metrics:
     """Return the content of metrics.json, by the run's own decoder unless given another."""
     settings = RunSettings.of(run)
-    rows = checked_rows(run.complete_rows())
-    if decoder:
-        settings = settings.changed(decoder=decoder.name, decoder_sha256=decoder.sha256)
-        rows = [with_letters(row, decoder, settings.classes) for row in rows]
+    if decoder is None:
+        return metrics_of(run.info, settings, run.once(judged_conditions))
+    settings = settings.changed(decoder=decoder.name, decoder_sha256=decoder.sha256)
+    rows = [
+        with_letters(row, decoder, settings.classes) for row in checked_rows(run.complete_rows())
+    ]
     conditions = judged_by_condition(rows, settings.decoder, settings.classes)
     return metrics_of(run.info, settings, conditions)
 

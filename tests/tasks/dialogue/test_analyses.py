@@ -13,7 +13,7 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.tasks.dialogue.scores import analyses
 from uabench_hf.tasks.dialogue.scores.judged import Judged
 from uabench_hf.tasks.dialogue.scores.paired import compare_runs
-from uabench_hf.tasks.dialogue.scores.scorer import score_judgements
+from uabench_hf.tasks.dialogue.scores.scorer import reference_scores, score_judgements
 
 PULSES, SIGNALS = ["CW", "LFM", "HFM"], ["2FSK", "4FSK", "BPSK", "QPSK", "OFDM"]
 SHIPS = ["cargo", "cruise", "fishing", "warship", "underwater_target"]
@@ -159,14 +159,18 @@ def test_lexical_estimates_agree_with_the_scorer(judged):
         assert {name: each["value"] for name, each in estimated[variant].items()} == scored[key]
 
 
-def test_a_class_with_few_sources_has_no_interval():
-    rows = made_rows({"original": 0.5}, leaves=["CW"]) + made_rows(
-        {"original": 1}, 6, leaves=["LFM"]
-    )
+def test_a_class_that_is_always_right_is_not_certain():
+    rows = made_rows({"original": 1}, 6, leaves=["LFM"])
     classes = analyses.by_class(Judged.of(rows, "strict"))
-    assert classes["CW"]["recall"]["low"] is not None
-    assert classes["LFM"]["recall"] == {"value": 1, "low": None, "high": None}
+    exact = {"value": 1, "low": 0.025 ** (1 / 6), "high": 1}
+    assert classes["LFM"]["recall"] == pytest.approx(exact, abs=0.02)
     assert classes["cargo"]["recall"]["value"] is None
+
+
+def test_the_guess_knows_each_category_and_names_its_commonest_leaf():
+    guess = reference_scores(["CW"] * 3 + ["LFM"] + ["cargo"] * 2 + ["cruise"] * 4)
+    assert guess["category_then_guess"]["l1_accuracy"] == 1
+    assert guess["category_then_guess"]["l3_accuracy"] == pytest.approx(0.7)
 
 
 def test_a_comparison_is_paired(tmp_path):
@@ -194,6 +198,9 @@ def test_a_comparison_is_paired(tmp_path):
         alone["l3_accuracy"]["high"]
         > result["first"]["intervals"]["original"]["l3_accuracy"]["value"]
     )
+    for name, each in result["difference"].items():
+        first, second = (result[run]["conditions"]["original"][name] for run in ("first", "second"))
+        assert each["value"] == pytest.approx(first - second)
     assert result["gains"]["silence"]["l3_accuracy"] == pytest.approx(difference)
 
 

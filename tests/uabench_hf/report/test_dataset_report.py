@@ -21,7 +21,10 @@ def test_figures_and_medians_of_eval_against_test(cli, tiny_data, tmp_path):
     describe = ["report", "--config", "tiny-eval", "--data", tiny_data]
     cli(*describe, "--out", tmp_path / "my data.md")
     figures = sorted(path.stem for path in tmp_path.glob("my-data-figures/*.png"))
-    assert figures == ["distributions", "examples", "ship-spectra"]
+    assert figures == [
+        f"tiny-eval-{name}" for name in ("distributions", "examples", "ship-spectra")
+    ]
+    assert "HFM (hyperbolic frequency modulation)" in (tmp_path / "my data.md").read_text("utf-8")
     assert "not the authors'" in (tmp_path / "my data.md").read_text("utf-8")
 
     (result,) = json.loads(cli(*describe, "--json").out)

@@ -93,7 +93,7 @@ def test_what_is_printed(cli, runs):
     assert cli("report", *runs).out.startswith("# 2 runs on made-eval")
     assert cli("report", runs[1], "--format", "LaTeX").out.endswith("\\end{document}\n")
     assert len(json.loads(cli("report", *runs, runs[0], "--json").out)) == 2
-    assert "is better than model" in cli("compare", *runs).out
+    assert "better than model? Yes" in cli("compare", *runs).out
     assert json.loads(cli("compare", runs[1], runs[1], "--json").out)["only_first"] == 0
 
 
@@ -109,7 +109,8 @@ def test_what_is_missing_is_never_a_zero(cli, tmp_path):
     assert cells("cargo") == ["0", *["not estimable"] * 5]
     assert cells("Ship-radiated") == ["model", "0", *["not estimable"] * 3]
     assert cells("Ships, by tonal")[2:] == ["not estimable"] * 4
-    assert cells("CW")[1:3] == ["not estimable", "0.0 [interval not estimable]"]
+    assert cells("CW")[1:3] == ["not estimable", "0.0"]
+    assert "Where a score has no interval, it needs two groups." in "".join(lines)
     assert "Against SNR" not in "".join(lines)
     cli("report", run.path, "--format", "html")
     assert (run.path / "report.html").exists()

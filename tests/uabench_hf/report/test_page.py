@@ -55,8 +55,8 @@ def page(browser_page):
 
 
 def test_it_leads_with_the_best_models_verdict(page):
-    verdict = page.locator("h1 + p").inner_text()
-    assert verdict.startswith("model beats both references") and verdict.endswith("ranks 1 of 2.")
+    verdict = page.locator("h1 + .verdict").inner_text()
+    assert verdict.startswith("model, asked to name") and verdict.endswith("ranks 1 of 2.")
 
 
 @pytest.mark.parametrize(
@@ -133,11 +133,65 @@ def test_a_phone_in_the_dark(page):
     assert max(map(int, re.findall(r"\d+", background))) < 50
 
 
+def test_row_labels_stay_in_view_on_a_phone_and_columns_keep_apart(page):
+    page.set_viewport_size(PHONE)
+    for name, labels in (("confusion-1", 1), ("families", 2)):
+        box = page.locator(f".wide:has([data-name={name}])")
+        box.evaluate("box => { box.scrollLeft = box.scrollWidth }")
+        cells = [cell.bounding_box() for cell in box.locator("tbody tr").first.locator("td").all()]
+        edges = [edge for cell in cells[:labels] for edge in (cell["x"], cell["x"] + cell["width"])]
+        assert box.evaluate("box => box.scrollLeft") > 20
+        assert min(np.diff([0, *edges, cells[-1]["x"]])) > -1
+    padding = page.locator("td").first.evaluate("cell => getComputedStyle(cell).paddingLeft")
+    assert 2 * float(padding.removesuffix("px")) > 12  # well over the width of a digit
+
+
+def test_the_keyboard_goes_from_a_confusion_count_to_its_records(page):
+    page.locator(".confusion").first.locator("tr", has_text="HFM").locator("a").focus()
+    page.keyboard.press("Enter")
+    for key, within in [("Tab", ".records"), ("Tab", ".records tbody"), ("Shift+Tab", ".records")]:
+        page.keyboard.press(key)
+        assert page.evaluate(
+            """within => {
+                const focused = document.activeElement, {x, y} = focused.getBoundingClientRect();
+                const onTop = document.elementFromPoint(x + 2, y + 2);
+                return Boolean(focused.closest(within)) && focused.contains(onTop);
+            }""",
+            within,
+        )
+
+
+def test_back_from_a_record_of_the_first_config_returns_to_its_list(page, runs, tmp_path):
+    south = made_run(tmp_path / "run", made_rows({"original": 1}, 1), config="s", digest="e" * 64)
+    with pytest.MonkeyPatch.context() as patch:  # drawing takes most of the time
+        patch.setattr(html, "render_figure", lambda _: b"")
+        (path,) = write_report([runs[1].path, south.path], out=tmp_path / "two.html")
+    browser = page.context.browser.new_context(offline=True)
+    other = browser.new_page()
+    other.goto(path.as_uri())
+    link = other.locator(".records a").nth(9)
+    link.click()
+    other.wait_for_selector(".sample:target")
+    assert link.bounding_box()["y"] < 0
+    other.go_back()
+    other.wait_for_function(
+        "link => link.getBoundingClientRect().y > 0", arg=link.element_handle(), timeout=10_000
+    )
+    browser.close()
+
+
+def test_a_page_of_13_long_clips_stays_under_2_mb(tmp_path):
+    run = made_run(tmp_path / "run", made_rows({"original": 0.5}, 1)[::2], clip_s=10)
+    assert write_run_report(run).stat().st_size < 2_000_000
+
+
 def assert_all_is_printed(page, path):
     """Find every word of every table cell on an A4 sheet, as often as the page has it."""
     if not shutil.which("pdftotext"):
         pytest.skip("pdftotext is not installed")
-    cells = page.eval_on_selector_all(".scroll :is(td, th)", "all => all.map(c => c.textContent)")
+    cells = page.eval_on_selector_all(
+        ".table:not(.records) .scroll :is(td, th)", "all => all.map(c => c.textContent)"
+    )
     page.pdf(path=path, format="A4")
     text = subprocess.check_output(["pdftotext", "-raw", path, "-"], encoding="utf-8")
     wanted = Counter(word for cell in cells if cell != SCRIPT for word in cell.split())
@@ -146,9 +200,9 @@ def assert_all_is_printed(page, path):
     return text
 
 
-def test_paper_has_every_cell_sample_and_option(page, tmp_path):
+def test_paper_has_every_cell_and_a_few_samples(page, tmp_path):
     text = assert_all_is_printed(page, tmp_path / "report.pdf")
-    assert text.count("Predicted:") == text.count("B. Passive") == 52
+    assert text.count("Predicted:") == text.count("B. Passive") == 3
 
 
 def test_a_table_that_is_wider_than_paper_is_printed_in_parts(page, tmp_path):

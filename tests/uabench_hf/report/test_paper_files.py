@@ -60,15 +60,21 @@ def test_it_opens_with_models_by_configs_and_links_to_each(report, paper):
 
 
 def test_verdicts_are_ranked_within_a_protocol(report):
-    north, south = (section.verdicts for section in report.sections[1:])
-    assert north[0].startswith(STRONG) and north[1].endswith("It ranks 2 of 2.")
+    north, south = (list(map(str, section.verdicts)) for section in report.sections[1:])
+    assert north[0].startswith(STRONG) and north[1].endswith("it ranks 2 of 2.")
     assert south[0].startswith(WEAK) and "rank" not in "".join(south)
     assert "A leaf is" in render(report, "markdown")
 
 
-def test_the_first_releases_files_keep_their_names(paper):
-    for name in ("tables/1-accuracy.csv", "tables/2-confusion-2.csv", "figures/2-snr-accuracy.pdf"):
-        assert (paper / name).exists()
+def test_each_file_says_whose_it_is_and_its_counterpart_in_the_paper(paper):
+    stems = [{path.stem for path in paper.glob(f"{folder}/*")} for folder in ("tex", "tables")]
+    assert stems[0] == stems[1] and "south-confusion-lax-non-standard" in stems[0]
+    assert (paper / "figures/south-confusion-matrix-lax-non-standard.pdf").exists()
+    table = (paper / "tex/south-confusion-lax-non-standard.tex").read_text("utf-8")
+    assert r"\caption{lax (non-standard) on south." in table
+    contents = (paper / "contents.md").read_text("utf-8")
+    assert re.search(r"north-families +\| Table +\| Table 5 of the UA-Bench paper", contents)
+    assert all(path.stem in contents for path in paper.glob("*/*"))
 
 
 def test_each_tex_table_needs_nothing_but_its_two_packages(paper):
@@ -97,7 +103,7 @@ def test_numbers_are_numbers(paper):
         if (row["Model"], row["Audio"], row["column"]) == (STRONG, "gain", "L3 (leaf)")
     )
     expected = results[1]["differences"]["silence"]["l3_accuracy"]
-    assert {end: float(gain[end]) for end in ("value", "low", "high")} == expected
+    assert {end: float(gain[end]) for end in ("value", "low", "high")}.items() <= expected.items()
     assert sum(int(row["value"]) for row in rows("north-confusion-*-7-instruct*")) == 26
 
 

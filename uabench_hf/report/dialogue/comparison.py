@@ -1,59 +1,70 @@
-"""The section of `uabench compare`, from the result of `compare_runs`."""
+"""What `uabench compare` shows of dialogue runs, from the result of `compare_runs`."""
 
+from uabench_hf.report.ablation import Contrast
 from uabench_hf.report.dialogue.summary import (
-    ACCURACIES,
-    CONDITIONALS,
+    GENERATED,
     SCORE_TITLES,
     data_paragraph,
     labelled,
-    main_tables,
-    score_cell,
+    marks_of,
 )
-from uabench_hf.report.dialogue.verdicts import side_of
-from uabench_hf.report.section import Block, Section, Table, with_interval
-from uabench_hf.scoring.bootstrap import MIN_GROUPS
-from uabench_hf.tasks.dialogue.scores.results import Comparison
+from uabench_hf.report.dialogue.verdicts import is_measured
+from uabench_hf.report.section import Block, Table, p_value_text, with_interval
+from uabench_hf.report.wording import counted
+from uabench_hf.scoring.intervals import Estimate
+from uabench_hf.tasks.dialogue.rows import ORIGINAL
+from uabench_hf.tasks.dialogue.scores.results import Comparison, Metrics
+from uabench_hf.tasks.dialogue.scores.verdicts import UNIT
 from uabench_hf.taxonomy import L2_TITLES
 
-_FINDINGS = {
-    1: "is better than",
-    -1: "is worse than",
-    0: "does not clearly differ from",
-    None: f"cannot, with under {MIN_GROUPS} sources, be told from",
-}
+
+def _scores(run: Metrics) -> dict[str, Estimate]:
+    scores = run["intervals"][ORIGINAL]
+    return {"Leaf accuracy": scores["l3_accuracy"], "Category accuracy": scores["l1_accuracy"]}
 
 
-def comparison_section(comparison: Comparison) -> Section:
-    runs = labelled([comparison["first"], comparison["second"]])
-    first, second = runs
-    leaf = comparison["difference"]["l3_accuracy"]
-    verdict = (
-        f"{first} {_FINDINGS[side_of(leaf)]} {second}: the difference in leaf accuracy is "
-        f"{with_interval(leaf, signed=True)} points. Only the first has the leaf right on "
-        f"{comparison['only_first']:,} records, and only the second on "
-        f"{comparison['only_second']:,}."
+def dialogue_contrasts(comparison: Comparison) -> list[Contrast]:
+    run, baseline = comparison["first"], comparison["second"]
+    unanswered = " and ".join(each["model"] for each in (run, baseline) if not is_measured(each))
+    contrast = Contrast(
+        task=f"{counted(run['n'], 'record')} of {run['config']}",
+        scores=_scores(run),
+        baseline_scores=_scores(baseline),
+        difference=comparison["difference"]["l3_accuracy"],
+        groups=run["groups"],
+        unit=UNIT,
+        marks=marks_of(run),
+        baseline_marks=marks_of(baseline),
+        note=GENERATED if run["origin"] == "generated" else "",
+        untestable=unanswered and f"most replies of {unanswered} were cut off or unreadable",
     )
-    parts = [("All records", comparison["n"], comparison["difference"])]
+    return [contrast]
+
+
+def comparison_details(comparison: Comparison) -> list[Block]:
+    """Return what is shown of two runs alone: every score's difference, and each family's."""
+    parts = [
+        ("All records", title, comparison["n"], comparison["difference"][name])
+        for name, title in SCORE_TITLES.items()
+    ]
+    leaf = SCORE_TITLES["l3_accuracy"]
     parts += [
-        (L2_TITLES[family], part["n"], part["difference"])
+        (L2_TITLES[family], leaf, part["n"], part["difference"]["l3_accuracy"])
         for family, part in comparison["families"].items()
     ]
     parts += [
-        (f"Gain over {control}", comparison["n"], gains)
+        (f"Gain over {control}", SCORE_TITLES[name], comparison["n"], gains[name])
         for control, gains in comparison["gains"].items()
+        for name in ("l1_accuracy", "l3_accuracy")
     ]
-    caption = f"{first} minus {second}, in points, with 95% intervals. Both share every resample."
-    blocks: list[Block] = [data_paragraph(runs)]
-    # A family's macro F1 leaves out false alarms from the others, so it is not shown.
-    for name, title, scores, shown in (
-        ("differences", caption, ACCURACIES, parts),
-        ("conditional-differences", "The same for the other scores.", CONDITIONALS, parts[:1]),
-    ):
-        rows = [
-            [label, f"{n:,}", *(score_cell(score, values[score], signed=True) for score in scores)]
-            for label, n, values in shown
-        ]
-        blocks.append(
-            Table(name, title, ["Part", "n", *map(SCORE_TITLES.__getitem__, scores)], rows)
-        )
-    return Section(f"{first} against {second}", [verdict], blocks + main_tables(runs, False))
+    rows = [
+        [part, score, f"{n:,}", with_interval(each, signed=True), p_value_text(each["p_value"])]
+        for part, score, n, each in parts
+    ]
+    caption = (
+        "The first run minus the second in points, with p-values that are not corrected. Only the "
+        f"first has the leaf right on {counted(comparison['only_first'], 'record')}, and only the "
+        f"second on {comparison['only_second']:,}."
+    )
+    table = Table("differences", caption, ["Part", "Score", "n", "Difference", "p"], rows, 2)
+    return [table, data_paragraph(labelled([comparison["first"], comparison["second"]]))]

@@ -8,11 +8,13 @@ from scipy.signal import welch
 
 from uabench_hf.arrays import Audio, Floats
 from uabench_hf.model import SAMPLE_RATE_HZ
+from uabench_hf.report.dialogue.counterparts import COUNTERPARTS
+from uabench_hf.report.dialogue.examples import CANDIDATES, class_example, clearest, examples_figure
 from uabench_hf.report.dialogue.summary import GENERATED, with_origin
-from uabench_hf.report.pictures import SPECTROGRAM_RANGE_DB, spectrogram_db
 from uabench_hf.report.section import (
     NOT_ESTIMABLE,
     Block,
+    ClassExamples,
     Figure,
     Heading,
     Number,
@@ -20,17 +22,24 @@ from uabench_hf.report.section import (
     Report,
     Section,
     Table,
+    attributed,
 )
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.store.dialogue_columns import STRATA, is_field
 from uabench_hf.tasks.dialogue.records import Record, Records, balanced_subset
-from uabench_hf.taxonomy import L2_NAMES, L2_TITLES, Taxonomy
+from uabench_hf.taxonomy import L2_NAMES, L2_TITLES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 CENTROID_CLIPS_PER_LEAF = 40
-_EXAMPLES_IN_A_ROW = 5
+_EXAMPLES = (
+    "Each picture is drawn to show what marks its class, from the clearest of up to "
+    f"{CANDIDATES} records. Most are harder to read: the water adds echoes, and may add noise."
+)
+_NO_AUDIO = (
+    "This audio may not be redistributed, so the page has players only with --include-audio."
+)
 _QUANTITIES = {
     "duration_s": "Duration (s)",
     "center_frequency_hz": "Centre frequency (Hz)",
@@ -41,41 +50,6 @@ _QUANTITIES = {
 
 _Values = dict[tuple[str, str], Floats]
 """The known values of each (family, quantity)."""
-
-
-def _examples_figure(clips: Mapping[str, tuple[Record, Audio]], taxonomy: Taxonomy) -> Figure:
-    places: list[str | None] = []
-    for family in L2_NAMES:  # each starts a new row
-        places += [leaf.name for leaf in taxonomy.leaves if leaf.l2 == family]
-        places += [None] * (-len(places) % _EXAMPLES_IN_A_ROW)
-    rows = len(places) // _EXAMPLES_IN_A_ROW
-
-    def draw(canvas: "Canvas") -> None:
-        panels = canvas.subplots(rows, _EXAMPLES_IN_A_ROW, sharey=True).ravel()
-        for axes, leaf in zip(panels, places, strict=True):
-            if leaf is None or leaf not in clips:
-                axes.set_axis_off()
-                axes.set_title(f"{leaf}: no records" if leaf else "")
-                continue
-            record, audio = clips[leaf]
-            image = axes.imshow(
-                spectrogram_db(audio),
-                extent=(0, len(audio) / SAMPLE_RATE_HZ, 0, SAMPLE_RATE_HZ / 2000),
-                origin="lower",
-                aspect="auto",
-                cmap="magma",
-                vmin=-SPECTROGRAM_RANGE_DB,
-                vmax=0,
-            )
-            axes.set_title(record.leaf)
-        canvas.supxlabel("Time (s)")
-        canvas.supylabel("Frequency (kHz)")
-        canvas.colorbar(image, ax=panels, label="dB below the clip's peak", shrink=0.6)
-
-    ids = ", ".join(record.id for record, _ in clips.values())
-    return Figure(
-        "examples", f"One record of each class, drawn at random: {ids}.", draw, (10, 2 * rows)
-    )
 
 
 def _spectrum(audio: Audio) -> tuple[Floats, Floats]:
@@ -177,9 +151,7 @@ def _medians(sets: Mapping[str, _Values]) -> Iterator[dict[str, Any]]:
             }
 
 
-def _median_table(
-    config: str, labels: Sequence[str], medians: Sequence[Mapping[str, Any]]
-) -> Table:
+def _median_table(labels: Sequence[str], medians: Sequence[Mapping[str, Any]]) -> Table:
     rows = [
         [
             L2_TITLES[entry["family"]],
@@ -194,10 +166,10 @@ def _median_table(
         for entry in medians
     ]
     columns = ["Family", "Quantity", *labels]
-    return Table("medians", "Medians.", columns, rows, 2, long_name=f"{config}-medians")
+    return Table("medians", "Medians.", columns, rows, 2)
 
 
-def dataset_report(config: StoredConfig) -> Report:
+def dataset_report(config: StoredConfig, include_audio: bool) -> Report:
     info = config.info
     split = "test" if "test" in info.splits else next(iter(info.splits))
     records = Records(config, split)
@@ -206,11 +178,19 @@ def dataset_report(config: StoredConfig) -> Report:
         records.all, CENTROID_CLIPS_PER_LEAF * len(records.taxonomy.leaves)
     ):
         by_leaf.setdefault(record.leaf, []).append(record)
-    examples = {leaf: (own[0], records.audio(own[0])) for leaf, own in by_leaf.items()}
+    examples = [
+        clearest(records, by_leaf[leaf]) for leaf in records.taxonomy.names if leaf in by_leaf
+    ]
+    with_audio = info.redistributable or include_audio
 
     sets = {f"{info.name}, {split} split": _values(config, split)}
     blocks: list[Block] = [Paragraph(text) for text in (info.provenance, *info.caveats)]
-    blocks += [Heading("Examples"), _examples_figure(examples, records.taxonomy)]
+    blocks += [
+        Heading("The classes"),
+        Paragraph(_EXAMPLES if with_audio else f"{_EXAMPLES} {_NO_AUDIO}"),
+        ClassExamples([class_example(each, with_audio) for each in examples]),
+        examples_figure(examples),
+    ]
     if by_leaf.keys() & set(records.taxonomy.branch("passive")):
         blocks.append(_ship_figure(records, by_leaf))
     blocks.append(Heading("Conditions"))
@@ -225,12 +205,12 @@ def dataset_report(config: StoredConfig) -> Report:
                 )
             )
     medians = list(_medians(sets))
-    blocks += [_distribution_figure(sets), _median_table(info.name, list(sets), medians)]
+    blocks += [_distribution_figure(sets), _median_table(list(sets), medians)]
     lead = f"The {split} split of {info.name} has {len(records.all):,} records."
     lead += f" Its digest is {info.digest[:12]}."
     if info.origin == "generated":
         lead += f" {GENERATED}"
     is_mixed = is_field(info) and not by_leaf.keys().isdisjoint(records.taxonomy.branch("active"))
     result = {"kind": "dataset", "config": info.name, "digest": info.digest, "medians": medians}
-    section = Section(f"The {info.name} config", [lead], with_origin(blocks, info.origin, is_mixed))
-    return Report([section], [result])
+    blocks = attributed(with_origin(blocks, info.origin, is_mixed), info.name, "", COUNTERPARTS)
+    return Report([Section(f"The {info.name} config", [lead], blocks)], [result])

@@ -16,7 +16,7 @@ from uabench_hf.report.dialogue.summary import (
 from uabench_hf.report.dialogue.tables import OUTCOME_TITLES, TERCILE_TITLES, AnalysedRuns
 from uabench_hf.report.heat_map import draw_heat_map
 from uabench_hf.report.section import NOT_ESTIMABLE, Figure
-from uabench_hf.scoring.bootstrap import Estimate
+from uabench_hf.scoring.intervals import Estimate
 from uabench_hf.scoring.measures import ratio
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
 from uabench_hf.tasks.dialogue.scores.analyses import TERCILES

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
 
-from uabench_hf.report.dialogue.summary import LEAF, marks_of
+from uabench_hf.report.dialogue.summary import LEAF, SCORE_REFERENCES, contest_of_run, marks_of
 from uabench_hf.report.dialogue.verdicts import (
-    REFERENCE_TITLES,
     Labelled,
+    is_measured,
     leaf_accuracy,
-    league_of,
 )
 from uabench_hf.report.section import Paragraph, Section, Table, percent, with_best, with_interval
+from uabench_hf.report.wording import counted
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
 from uabench_hf.tasks.dialogue.scores.results import Metrics
 
@@ -60,19 +60,26 @@ def overview_section(groups: Sequence[Labelled]) -> Section:
     titled = {_row_title(model, runs): runs for model, runs in in_order}
 
     def cell(run: Metrics | None) -> str:
+        if run and not is_measured(run):
+            return "mostly unanswered"
         return with_interval(run["intervals"][ORIGINAL]["l3_accuracy"]) if run else "not run"
 
     def contest_of(row: Sequence[str], column: str) -> tuple[str, str] | None:
-        run = titled.get(row[0], {}).get(column)
-        return (column, league_of(run)) if run and not run["partial"] else None
+        league = contest_of_run(titled.get(row[0], {}).get(column))
+        return (column, league) if league else None
 
     rows = [[title, *map(cell, map(runs.get, columns))] for title, runs in titled.items()]
     rows += [
         [title, *(percent(run["references"][name]["l3_accuracy"]) for run in firsts)]
-        for name, title in REFERENCE_TITLES.items()
+        for name, title in SCORE_REFERENCES.items()
     ]
     rows.append(["Records", *(f"{run['n']:,}" for run in firsts)])
     caption = "Leaf accuracy in percent, with 95% intervals. Compare only within a column."
+    if not all(is_measured(run) for group in groups for run in group.values()):
+        caption += (
+            " Mostly unanswered means that most replies were cut off (see --max-new-tokens) or "
+            "could not be read; the run's own report says which."
+        )
     configs = list(dict.fromkeys(run["config"] for run in firsts))
     generated = dict.fromkeys(run["config"] for run in firsts if run["origin"] == "generated")
     if generated:
@@ -83,6 +90,6 @@ def overview_section(groups: Sequence[Labelled]) -> Section:
     table = Table(
         "overview", caption, ["Model", *columns], rows, long_name="models-by-configs", links=links
     )
-    models = f"{len(titled)} model{'s' * (len(titled) > 1)}"
+    models = counted(len(titled), "model")
     title = f"{models} on {configs[0] if len(configs) == 1 else f'{len(configs)} configs'}"
-    return Section(title, [], [with_best(table, contest_of), Paragraph(LEAF)], is_overview=True)
+    return Section(title, [], [with_best(table, contest_of), Paragraph(LEAF)])

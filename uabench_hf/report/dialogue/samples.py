@@ -1,40 +1,58 @@
 """Every record's outcome, and the dialogues that a run kept as samples."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from uabench_hf.report.dialogue.tables import OUTCOME_TITLES
 from uabench_hf.report.section import Outcomes, Sample, Samples
 from uabench_hf.store.run_clips import kept_clip
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.dialogue.samples import dialogue_lines, judged_originals, sample_questions
+from uabench_hf.tasks.dialogue.rows import ORIGINAL
+from uabench_hf.tasks.dialogue.samples import dialogue_lines, sample_questions
 from uabench_hf.tasks.dialogue.scores.analyses import predicted_column
+from uabench_hf.tasks.dialogue.scores.judged import judged_conditions
 from uabench_hf.tasks.dialogue.settings import RunSettings
 
 
-def gallery(runs: Mapping[str, RunFolder], classes: Sequence[str]) -> Samples:
+@dataclass(frozen=True)
+class RunRecords:
+    """What a page shows of one run's records."""
+
+    ids: Sequence[str]
+    leaves: Sequence[str]
+    answers: Sequence[tuple[str, str]]
+    samples: Sequence[Sample]
+
+
+def run_records(run: RunFolder) -> RunRecords:
+    judged, prompts = run.once(judged_conditions)[ORIGINAL], RunSettings.of(run).prompts
+    questions, system = sample_questions(run, judged.rows), prompts.system if prompts else None
+    answers = [(predicted_column(each), OUTCOME_TITLES[each.outcome]) for each in judged.judgements]
+    samples = [
+        Sample(
+            title=row["id"],
+            true_class=leaf,
+            predicted_class=predicted,
+            lines=[
+                *dialogue_lines(system, questions[row["id"]], row["replies"]),
+                ("Outcome", outcome),
+            ],
+            flac=kept_clip(run, row["id"]),
+            record_id=row["id"],
+        )
+        for row, leaf, (predicted, outcome) in zip(judged.rows, judged.leaves, answers, strict=True)
+        if row["id"] in questions
+    ]
+    return RunRecords([row["id"] for row in judged.rows], judged.leaves, answers, samples)
+
+
+def gallery(runs: Mapping[str, RunRecords], classes: Sequence[str]) -> Samples:
     """`runs` are on the same records, by label. `classes` are the confusion matrix's columns."""
-    samples, answers = [], {}
-    for label, run in runs.items():
-        judged, prompts = judged_originals(run), RunSettings.of(run).prompts
-        questions = sample_questions(run, judged.rows)
-        own = answers[label] = [
-            (predicted_column(each), OUTCOME_TITLES[each.outcome]) for each in judged.judgements
-        ]
-        for row, leaf, (predicted, outcome) in zip(judged.rows, judged.leaves, own, strict=True):
-            if row["id"] in questions:
-                system = prompts.system if prompts else None
-                lines = dialogue_lines(system, questions[row["id"]], row["replies"])
-                samples.append(
-                    Sample(
-                        title=f"{row['id']}: {label}",
-                        true_class=leaf,
-                        predicted_class=predicted,
-                        lines=[*lines, ("Outcome", outcome)],
-                        flac=kept_clip(run, row["id"]),
-                        model=label,
-                        record_id=row["id"],
-                    )
-                )
+    samples = [
+        replace(sample, title=f"{sample.title}: {label}", model=label)
+        for label, run in runs.items()
+        for sample in run.samples
+    ]
     samples.sort(key=lambda sample: classes.index(sample.true_class))
-    ids = [row["id"] for row in judged.rows]
-    return Samples(samples, Outcomes(classes, ids, judged.leaves, answers))
+    first, answers = next(iter(runs.values())), {label: run.answers for label, run in runs.items()}
+    return Samples(samples, Outcomes(classes, first.ids, first.leaves, answers))

@@ -7,13 +7,11 @@ from uabench_hf.report.dialogue.summary import (
     ACCURACIES,
     REFERENCE_TITLES,
     SCORE_TITLES,
+    contest_of_run,
     protocol_of,
-    reference_cell,
-    score_cell,
     with_best_model,
 )
-from uabench_hf.report.dialogue.verdicts import league_of
-from uabench_hf.report.section import Table, decimal, percent, with_best, with_interval
+from uabench_hf.report.section import Table, p_value_text, percent, with_best, with_interval
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
 from uabench_hf.tasks.dialogue.scores.analyses import TERCILES
 from uabench_hf.tasks.dialogue.scores.results import AnalysedRun, PartScores
@@ -43,7 +41,7 @@ def _part_rows(title: str, parts: Mapping[str, PartScores]) -> list[list[str]]:
     """Return the accuracies of each run, then of the references, on one part of the records."""
     first = next(iter(parts.values()))
     lines = [
-        [label, *(score_cell(name, part["scores"][name]) for name in ACCURACIES)]
+        [label, *(with_interval(part["scores"][name]) for name in ACCURACIES)]
         for label, part in parts.items()
     ] + [
         [label, *(percent(first["references"][reference][name]) for name in ACCURACIES)]
@@ -81,7 +79,7 @@ def snr_table(runs: AnalysedRuns) -> Table:
         )
     caption = "Leaf accuracy in percent by signal-to-noise ratio. A bin includes its lower edge."
     table = Table("snr", caption, ["SNR (dB)", "n", *runs, *REFERENCE_TITLES.values()], rows)
-    leagues = {label: league_of(run) for label, run in runs.items() if not run["partial"]}
+    leagues = {label: league for label, run in runs.items() if (league := contest_of_run(run))}
     return with_best(table, lambda row, label: label in leagues and (row[0], leagues[label]))
 
 
@@ -113,6 +111,24 @@ def outcome_tables(runs: AnalysedRuns) -> list[Table]:
     ]
 
 
+def unanswered_table(runs: AnalysedRuns) -> Table:
+    """Return why replies were invalid. It has no rows if none was."""
+    rows = [
+        [label, condition, str(turn), *(f"{number:,}" for number in numbers)]
+        for label, run in runs.items()
+        for condition, turns in run["replies"].items()
+        for turn, own in enumerate((turns["turn1"], turns["turn2"]), 1)
+        if any((numbers := (own["asked"], own["cut"], own["negligible"], own["unreadable"]))[1:])
+    ]
+    caption = (
+        "The invalid replies. A cut one reached --max-new-tokens. In a negligible one, no option's "
+        "letter had a usable probability. An unreadable one was complete, and named no option in a "
+        "form that the decoder reads."
+    )
+    columns = ["Model", "Audio", "Turn", "Replies", "Cut", "Negligible", "Unreadable"]
+    return Table("unanswered", caption, columns, rows, label_columns=3)
+
+
 def class_table(name: str, label: str, run: AnalysedRun) -> Table:
     rows = [
         [
@@ -120,14 +136,14 @@ def class_table(name: str, label: str, run: AnalysedRun) -> Table:
             f"{scores['n']:,}",
             with_interval(scores["precision"]),
             with_interval(scores["recall"]),
-            with_interval(scores["f1"], decimal),
-            decimal(scores["random_f1"]),
-            decimal(scores["constant_f1"]),
+            with_interval(scores["f1"]),
+            percent(scores["random_f1"]),
+            percent(scores["constant_f1"]),
         ]
         for leaf, scores in run["analyses"]["classes"].items()
     ]
     caption = (
-        f"Scores by class for {label}: precision and recall in percent. The references are the F1 "
+        f"Scores by class for {label}, in percent. The references are the F1 "
         "of random choice and of always naming that class."
     )
     columns = ["Class", "n", "Precision", "Recall", "F1", "Random F1", "Constant F1"]
@@ -142,7 +158,7 @@ def confusion_table(name: str, label: str, run: AnalysedRun) -> Table:
     ]
     caption = (
         f"Confusion counts for {label}: true classes down, predictions across. Invalid is an "
-        "unreadable turn 2; gated is a wrong or unreadable turn 1."
+        "unanswered turn 2; gated is a wrong or unanswered turn 1."
     )
     return Table(name, caption, ["True class", *matrix["columns"]], rows, confusion_of=label)
 
@@ -222,19 +238,22 @@ def control_table(control: str, runs: AnalysedRuns) -> Table:
             (control, run["intervals"][control], False, f"{only['only_second']:,}"),
             ("gain", run["differences"][control], True, ""),
         ):
-            cells = [score_cell(name, values[name], signed) for name in scores]
+            cells = [with_interval(values[name], signed=signed) for name in scores]
             rows.append([label, title, *cells, alone])
+        p_values = [p_value_text(run["differences"][control][name]["p_value"]) for name in scores]
+        rows.append([label, "p-value", *p_values, ""])
     for reference, label in REFERENCE_TITLES.items():
-        cells = [reference_cell(name, first["references"][reference][name]) for name in scores]
+        cells = [percent(first["references"][reference][name]) for name in scores]
         rows.append([label, "either", *cells, ""])
     caption = (
-        f"The {control} control on the same {first['n']:,} records, in percent but for F1. The "
-        "gain is original minus control, and both share every resample. The last column counts "
+        f"The {control} control on the same {first['n']:,} records, in percent. The gain "
+        "is original minus control, paired by source. The last column counts "
         "the records whose leaf is right in that condition alone."
     )
     columns = ["Model", "Audio", *(SCORE_TITLES[name] for name in scores), "Right only here"]
     table = with_best_model(
         Table(f"control-{control}", caption, columns, rows, 2), having, columns[2:-1], within=1
     )
-    # A high score without the audio is no merit.
-    return replace(table, best=frozenset(at for at in table.best if rows[at[0]][1] != control))
+    # A high score without the audio is no merit, and nor is a high p-value.
+    kept = (at for at in table.best if rows[at[0]][1] in (ORIGINAL, "gain"))
+    return replace(table, best=frozenset(kept))

@@ -1,12 +1,14 @@
-"""The sentences that lead a dialogue report: the references, the controls and the rank."""
+"""The sentences that lead a dialogue report, from the verdicts in each run's metrics."""
 
 import json
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 
-from uabench_hf.report.section import percent, with_interval
-from uabench_hf.scoring.bootstrap import MIN_GROUPS, Estimate
+from uabench_hf.report.section import Findings, with_interval
+from uabench_hf.report.wording import counted, difference_answer, score_answer
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
-from uabench_hf.tasks.dialogue.scores.results import Metrics
+from uabench_hf.tasks.dialogue.scores.results import LevelVerdicts, Metrics, ReplyCounts
+from uabench_hf.tasks.dialogue.scores.verdicts import UNIT, is_mostly_unanswered
 
 Labelled = Mapping[str, Metrics]
 """Runs on the same records, by the label that tables give them."""
@@ -17,90 +19,138 @@ _CONTROL_TITLES = {
     "noise": "noise of the same length and level",
     "swap": "another record's audio (whose length differs too)",
 }
-
-
-def side_of(score: Estimate, reference: float = 0.0) -> int | None:
-    """Return 1 or -1 if the interval lies above or below the reference, 0 if it holds it."""
-    if score["low"] is None or score["high"] is None:
-        return None
-    rounding = 1e-12
-    return (score["low"] > reference + rounding) - (score["high"] < reference - rounding)
-
-
-def _against_references(label: str, metrics: Metrics) -> str:
-    score = metrics["intervals"][ORIGINAL]["l3_accuracy"]
-    random, constant = (
-        metrics["references"][name]["l3_accuracy"] or 0.0 for name in REFERENCE_TITLES
-    )
-    if side_of(score) is None:
-        finding = f"cannot be set against the references with under {MIN_GROUPS} sources"
-    elif side_of(score, max(random, constant)) == 1:
-        finding = "beats both references"
-    elif side_of(score, min(random, constant)) == -1:
-        finding = "does worse than both references"
-    else:
-        finding = "does not clearly beat both references"
-    return (
-        f"{label} {finding}: its leaf accuracy is {with_interval(score)} percent, against "
-        f"{percent(random)} for random choice and {percent(constant)} for the best constant answer."
-    )
-
-
-def _against_control(control: str, differences: Mapping[str, Estimate]) -> str:
-    leaf, source = differences["l3_accuracy"], differences["l1_accuracy"]
-    over = f"over {_CONTROL_TITLES.get(control, control)}"
-    points = f"{with_interval(leaf, signed=True)} points"
-    if side_of(leaf) is None:
-        return f"Whether it uses the audio is not estimable: the change {over} is {points}."
-    if side_of(leaf) == 1:
-        finding = "It uses the clip" if control == "swap" else "It uses the audio"
-        return f"{finding}: leaf accuracy gains {points} {over}."
-    if side_of(source) == 1:
-        return (
-            "The audio helps it only with the source category, which gains "
-            f"{with_interval(source, signed=True)} points {over}; "
-            f"leaf accuracy changes by {points}."
-        )
-    if side_of(leaf) == -1:
-        return f"It does worse with the audio: leaf accuracy changes by {points} {over}."
-    if leaf["low"] == leaf["high"] == 0:
-        return f"It shows no use of the audio: leaf accuracy gains exactly nothing {over}."
-    return f"It shows no clear use of the audio: leaf accuracy changes by {points} {over}."
-
-
-def _verdict(label: str, metrics: Metrics) -> str:
-    differences = metrics["differences"]
-    controls = sorted(differences, key=lambda name: (name != "silence", name))
-    uses = [_against_control(name, differences[name]) for name in controls]
-    untested = "Whether it uses the audio was not tested: run it with --control silence."
-    return " ".join([_against_references(label, metrics), *(uses or [untested])])
+_FEW_RECORDS = 100
+"""With fewer, an interval can be over 20 points wide."""
 
 
 def league_of(run: Metrics) -> str:
     """Return what runs on the same records must share to be ranked together."""
-    return json.dumps(run["protocol"], sort_keys=True)
+    return json.dumps([bool(run["trained_on_benchmark"]), run["protocol"]], sort_keys=True)
 
 
 def leaf_accuracy(run: Metrics) -> float:
     return run["intervals"][ORIGINAL]["l3_accuracy"]["value"] or 0.0
 
 
-def _rank(run: Metrics, runs: Labelled) -> str:
+def is_measured(run: Metrics) -> bool:
+    """Whether most replies were answers, so that the scores say something of the model."""
+    replies = run["replies"][ORIGINAL]
+    return not is_mostly_unanswered(replies["turn1"]) and not is_mostly_unanswered(replies["turn2"])
+
+
+def _task(run: Metrics) -> str:
+    task = f"asked to name the sound in {counted(run['n'], 'record')} of {run['config']}"
+    if not is_measured(run):
+        return f"{task}: too few replies were answers to measure how often it is right."
+    score = with_interval(run["intervals"][ORIGINAL]["l3_accuracy"])
+    return f"{task}: both the category and the leaf are right in {score} percent."
+
+
+def _share(count: int, replies: ReplyCounts, turn: int) -> str:
+    asked = replies["asked"]
+    if count == asked:
+        return (
+            f"The reply to turn {turn} was"
+            if asked == 1
+            else f"All {asked:,} replies to turn {turn} were"
+        )
+    return f"{count:,} of the {asked:,} replies to turn {turn} {'was' if count == 1 else 'were'}"
+
+
+def _unanswered(run: Metrics) -> Iterator[str]:
+    """Yield a sentence or two on each kind of reply that was no answer, and its remedy."""
+    replies = run["replies"][ORIGINAL]
+    turns = {1: replies["turn1"], 2: replies["turn2"]}
+    is_strict = run["protocol"]["decoder"] == "strict"
+    kinds = [
+        (
+            {turn: own["cut"] for turn, own in turns.items()},
+            f"cut off at the limit of {run['protocol']['max_new_tokens']} tokens",
+            "Raise --max-new-tokens to let the model finish.",
+        ),
+        (
+            {turn: own["negligible"] for turn, own in turns.items()},
+            "not scored, since every option's letter had a negligible probability",
+            "The model may think before it answers: run it without --choose likelihood.",
+        ),
+        (
+            {turn: own["unreadable"] for turn, own in turns.items()},
+            "unreadable",
+            "The paper's rule reads only a bare letter; --decoder final reads longer replies."
+            if is_strict
+            else "The page and `uabench show` give their text.",
+        ),
+    ]
+    for counts, fate, remedy in kinds:
+        if found := [f"{_share(n, turns[turn], turn)} {fate}." for turn, n in counts.items() if n]:
+            yield " ".join([*found, "Such a reply counts as not right.", remedy])
+
+
+def _against_references(verdicts: LevelVerdicts) -> Iterator[str]:
+    yield "Does it tell active from passive? " + score_answer(
+        verdicts["category"], "category accuracy", "the best constant answer", UNIT
+    )
+    yield "Given the right category, does it name the leaf better than a guess? " + score_answer(
+        verdicts["leaf"], "leaf accuracy on those records", "the best guess", UNIT
+    )
+
+
+def _against_controls(run: Metrics) -> Iterator[str]:
+    controls = run["verdicts"]["controls"]
+    for name in sorted(controls, key=lambda name: (name != "silence", name)):
+        gains, title = controls[name], _CONTROL_TITLES.get(name, name)
+        category = difference_answer(gains["category"], "category accuracy", UNIT)
+        if (
+            is_mostly_unanswered(run["replies"][name]["turn1"])
+            and gains["category"]["answer"] == "yes"
+        ):
+            category += f" But most replies on {name} were no answer, so even guesses would gain."
+        yield f"Against {title}, does the audio help with the category? {category}"
+        leaf = difference_answer(gains["leaf"], "leaf accuracy given the category", UNIT)
+        yield f"Against {name}, does it help with the leaf? {leaf}"
+    if not controls:
+        yield "Whether it uses the audio was not tested: run it with --control silence."
+
+
+def _rank(run: Metrics, runs: Labelled) -> Iterator[str]:
     rivals = [leaf_accuracy(each) for each in runs.values() if league_of(each) == league_of(run)]
-    if run["partial"] or len(rivals) == 1:
-        return ""
-    rank = 1 + sum(rival > leaf_accuracy(run) for rival in rivals)
-    verb = "shares rank" if rivals.count(leaf_accuracy(run)) > 1 else "ranks"
-    among = "" if len(rivals) == len(runs) else " with its protocol"
-    return f" It {verb} {rank} of {len(rivals)}{among}."
+    if not run["partial"] and len(rivals) > 1:
+        rank = 1 + sum(rival > leaf_accuracy(run) for rival in rivals)
+        verb = "shares rank" if rivals.count(leaf_accuracy(run)) > 1 else "ranks"
+        among = "" if len(rivals) == len(runs) else " with its protocol and training"
+        yield f"By leaf accuracy it {verb} {rank} of {len(rivals)}{among}."
 
 
-def verdicts(runs: Labelled) -> list[str]:
-    """Return the best first. Each other protocol follows the paper's, and is ranked apart."""
+def _points(run: Metrics, runs: Labelled) -> Iterator[str]:
+    if is_mostly_unanswered(run["replies"][ORIGINAL]["turn1"]):
+        yield "No test was possible, so there is no verdict on the model."
+    else:
+        yield from _against_references(run["verdicts"])
+        if mistake := run["commonest_mistake"]:
+            yield (
+                f"Its commonest mistake is to call {mistake['leaf']} {mistake['taken_for']}: "
+                f"{mistake['count']:,} of {counted(mistake['of'], 'record')}."
+            )
+        yield from _against_controls(run)
+    yield from _unanswered(run)
+    if run["n"] < _FEW_RECORDS:
+        verb = "is" if run["n"] == 1 else "are"
+        remedy = " Score the whole split, without --limit." if run["partial"] else ""
+        yield f"{counted(run['n'], 'record')} {verb} too few to show any but a large gain.{remedy}"
+    if is_measured(run):
+        yield from _rank(run, runs)
+
+
+def verdicts(runs: Labelled) -> list[Findings]:
+    """Return the best first, and the paper's protocol before others. Equal verdicts are joined."""
 
     def order(label: str) -> tuple[bool, str, float]:
         return not runs[label]["standard"], league_of(runs[label]), -leaf_accuracy(runs[label])
 
+    labels: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for label in sorted(runs, key=order):
+        labels[_task(runs[label]), *_points(runs[label], runs)].append(label)
     return [
-        _verdict(label, runs[label]) + _rank(runs[label], runs) for label in sorted(runs, key=order)
+        Findings(f"{', '.join(own)}, {'each ' if len(own) > 1 else ''}{task}", points)
+        for (task, *points), own in labels.items()
     ]

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.report.formats.latex import latex_body, latex_file, latex_table_file
@@ -18,8 +17,6 @@ SUFFIXES = {"html": ".html", "markdown": ".md", "latex": ".tex", "json": ".json"
 _PICTURE_TYPES = {"markdown": "png", "latex": "pdf"}
 _LONGEST_STEM = 160
 
-_Named = TypeVar("_Named", Figure, Table)
-
 
 def format_named(name: str) -> str:
     if name.lower() not in SUFFIXES:
@@ -32,30 +29,19 @@ def _slug(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9-]+", "-", text)
 
 
-def _file_stems(
-    sections: Sequence[Section], kind: type[_Named]
-) -> Iterator[tuple[int, _Named, str]]:
-    """Yield each table or figure with its section's position and a stem for its file."""
-    number = 0
-    for at, section in enumerate(sections):
-        number += not section.is_overview
-        prefix = f"{number}-" if len(sections) > 1 and not section.is_overview else ""
-        for block in section.blocks:
-            if isinstance(block, kind):
-                yield at, block, prefix + _slug(block.name)
-
-
-def _by_long_name(sections: Sequence[Section]) -> Iterator[tuple[str, Table]]:
-    """Yield each table with a stem that says its config and model, and that no other has."""
+def _exhibits(sections: Sequence[Section]) -> Iterator[tuple[int, Table | Figure, str]]:
+    """Yield each table and figure with its section's position, and the stem of all its files."""
     taken = set()
-    for _, table, short_stem in _file_stems(sections, Table):
-        wanted = _slug(table.long_name)[:_LONGEST_STEM].strip("-") or short_stem
-        stem, number = wanted, 1
-        while stem.lower() in taken:
-            number += 1
-            stem = f"{wanted}-{number}"
-        taken.add(stem.lower())
-        yield stem, table
+    for at, section in enumerate(sections):
+        for block in section.blocks:
+            if isinstance(block, Table | Figure):
+                wanted = _slug(block.long_name or block.name)[:_LONGEST_STEM].strip("-")
+                stem, number = wanted, 1
+                while (type(block), stem.lower()) in taken:
+                    number += 1
+                    stem = f"{wanted}-{number}"
+                taken.add((type(block), stem.lower()))
+                yield at, block, stem
 
 
 def render(report: Report, format_name: str, pictures: Sequence[dict[str, str]] = ()) -> str:
@@ -79,22 +65,41 @@ def _document(report: Report, format_name: str, name: str, figure_folder: str) -
     if file_type := _PICTURE_TYPES.get(format_name):
         from uabench_hf.report.pictures import render_figure
 
-        for at, figure, stem in _file_stems(report.sections, Figure):
-            address = pictures[at][figure.name] = f"{figure_folder}/{stem}.{file_type}"
-            figures[address] = render_figure(figure, file_type, dpi=200)
+        for at, block, stem in _exhibits(report.sections):
+            if isinstance(block, Figure):
+                address = pictures[at][block.name] = f"{figure_folder}/{stem}.{file_type}"
+                figures[address] = render_figure(block, file_type, dpi=200)
     return {name: render(report, format_name, pictures).encode(), **figures}
 
 
 def _table_files(sections: Sequence[Section], format_name: str | None) -> dict[str, bytes]:
     texts = {}
-    for stem, table in _by_long_name(sections):
+    for _, table, stem in _exhibits(sections):
+        if not isinstance(table, Table):
+            continue
         if format_name in (None, "latex"):
             texts[f"tex/{stem}.tex"] = latex_table_file(table, f"tab:{stem}")
-        if format_name is None and (rows := list(number_rows(table))):
-            texts[f"numbers/{stem}.csv"] = csv_text(number_header(table), rows)
-    for _, table, stem in () if format_name else _file_stems(sections, Table):
-        texts[f"tables/{stem}.csv"] = csv_text(table.columns, table.rows)
+        if format_name is None:
+            texts[f"tables/{stem}.csv"] = csv_text(table.columns, table.rows)
+            if rows := list(number_rows(table)):
+                texts[f"numbers/{stem}.csv"] = csv_text(number_header(table), rows)
     return {name: text.encode() for name, text in texts.items()}
+
+
+def _contents(sections: Sequence[Section]) -> bytes:
+    """Return the list of a folder's tables and figures."""
+    rows = [
+        [stem, type(block).__name__, block.counterpart, block.subject, block.caption]
+        for _, block, stem in _exhibits(sections)
+    ]
+    caption = (
+        "A table is in tex, tables and numbers, and a figure in figures, under the name here. "
+        "A counterpart is what shows the same analysis in a paper. Every number in these files is "
+        "from your runs and data, and none is the paper's."
+    )
+    columns = ["Name", "Kind", "Counterpart", "About", "Caption"]
+    table = Table("contents", caption, columns, rows, len(columns))
+    return render_markdown(Section("Contents", [], [table])).encode()
 
 
 def format_of_file(out: Path, format_name: str | None) -> str | None:
@@ -123,6 +128,8 @@ def export(report: Report, out: Path, format_name: str | None) -> list[Path]:
         for name in [format_name] if format_name else SUFFIXES:
             files |= _document(report, name, f"report{SUFFIXES[name]}", "figures")
         files |= _table_files(report.sections, format_name)
+        if format_name in (None, *_PICTURE_TYPES):
+            files["contents.md"] = _contents(report.sections)
     else:
         folder, group = out.parent, out.name
         files = _document(report, own_format, out.name, f"{_slug(out.stem)}-figures")

@@ -1,9 +1,9 @@
 """Sections as one HTML page that needs no other file and no network."""
 
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -21,12 +21,14 @@ from uabench_hf.report.formats.page_clips import (
     with_audio,
 )
 from uabench_hf.report.pictures import render_figure
-from uabench_hf.report.section import Block, Figure, Samples, Section
+from uabench_hf.report.section import Block, ClassExamples, Figure, Samples, Section
 
 MAX_PAGE_BYTES = 15_000_000
 MOST_SAMPLES = 240
 MOST_LIST_BYTES = 3_000_000
 _MOST_AUDIO_BYTES = 8_000_000
+_MOST_AUDIO_BYTES_A_CLIP = 85_000
+"""About three seconds of noise. A short clip leaves the rest of its share to the others."""
 _FOLDER = Path(__file__).parent
 
 
@@ -46,6 +48,8 @@ def _template() -> jinja2.Template:
         numbers_in=numbers_in,
         paper_parts=page_tables.paper_parts,
         longest_word=page_tables.LONGEST_WORD,
+        pinned_columns=page_tables.pinned_columns,
+        audio=partial(data_url, "audio/flac"),
         row_shares=page_tables.row_shares,
         has_long_word=lambda text: page_tables.longest_word(text) > page_tables.LONGEST_WORD,
     )
@@ -54,6 +58,14 @@ def _template() -> jinja2.Template:
 
 def _galleries(sections: Sequence[Section]) -> list[Samples]:
     return [block for each in sections for block in each.blocks if isinstance(block, Samples)]
+
+
+def _figures(sections: Sequence[Section]) -> Iterator[Figure]:
+    for block in (block for section in sections for block in section.blocks):
+        if isinstance(block, Figure):
+            yield block
+        elif isinstance(block, ClassExamples):
+            yield from (example.picture for example in block.items)
 
 
 def _for_page(sections: Sequence[Section]) -> list[Section]:
@@ -86,12 +98,7 @@ def render_html(sections: Sequence[Section]) -> str:
     samples = [sample for gallery in galleries for sample in gallery.items]
     lists = _record_lists(galleries)
     script = (_FOLDER / "page.js").read_text("utf-8")
-    pictures = {
-        id(block): data_url("image/png", render_figure(block))
-        for section in sections
-        for block in section.blocks
-        if isinstance(block, Figure)
-    }
+    pictures = {id(each): data_url("image/png", render_figure(each)) for each in _figures(sections)}
 
     def page(clips: dict[bytes, PageClip]) -> str:
         return _template().render(
@@ -111,5 +118,6 @@ def render_html(sections: Sequence[Section]) -> str:
     check_limit("The page, even without audio,", size, MAX_PAGE_BYTES * 9 // 10, "bytes")
     if not clips:
         return silent_page
-    # Base64 makes four bytes of three.
-    return page(with_audio(clips, min(_MOST_AUDIO_BYTES, (MAX_PAGE_BYTES - size) * 7 // 10)))
+    room = (MAX_PAGE_BYTES - size) * 7 // 10  # Base64 makes four bytes of three
+    budget = min(_MOST_AUDIO_BYTES, _MOST_AUDIO_BYTES_A_CLIP * len(clips), room)
+    return page(with_audio(clips, budget))

@@ -4,7 +4,16 @@ import re
 from collections.abc import Mapping, Sequence
 
 from uabench_hf.console import printable
-from uabench_hf.report.section import Block, Figure, Heading, Paragraph, Section, Table
+from uabench_hf.report.section import (
+    Block,
+    ClassExamples,
+    Figure,
+    Findings,
+    Heading,
+    Paragraph,
+    Section,
+    Table,
+)
 
 _FIT_WIDTH = r"""% Shrinks a table that is wider than the text.
 \providecommand{\fitwidth}[1]{\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{#1}}"""
@@ -84,8 +93,10 @@ def _tabular(table: Table, positions: range) -> list[str]:
 
 def _table(table: Table, label: str = "") -> str:
     """Return floats of at most a page each, since rows past a page would be lost."""
-    caption = latex_text(table.caption) + " The best score is in bold." * bool(table.best)
-    heading = rf"\caption{{{caption}}}" + rf"\label{{{label}}}" * bool(label)
+    bold = " The best score is in bold." if table.best else ""
+    heading = rf"\caption{{{latex_text(table.full_caption() + bold)}}}"
+    if label:
+        heading += rf"\label{{{label}}}"
     lines = []
     for start in range(0, max(1, len(table.rows)), _ROWS_PER_PAGE):
         positions = range(len(table.rows))[start : start + _ROWS_PER_PAGE]
@@ -114,18 +125,28 @@ def _block(block: Block, pictures: Mapping[str, str]) -> str | None:
                 [
                     r"\begin{figure}\centering",
                     rf"\includegraphics[{size}]{{{pictures[block.name]}}}",
-                    rf"\caption{{{latex_text(block.caption)}}}",
+                    rf"\caption{{{latex_text(block.full_caption())}}}",
                     r"\end{figure}",
                 ]
             )
+        case ClassExamples():
+            return "\n\n".join(latex_text(f"{each.title}. {each.text}") for each in block.items)
     return None
+
+
+def _verdict(verdict: str | Findings) -> str:
+    if isinstance(verdict, str):
+        return latex_text(verdict)
+    items = [rf"\item {latex_text(point)}" for point in verdict.points]
+    points = [r"\begin{itemize}", *items, r"\end{itemize}"] if items else []
+    return "\n".join([latex_text(verdict.lead), *points])
 
 
 def latex_body(section: Section, pictures: Mapping[str, str] | None = None) -> str:
     """`pictures` gives the path of each figure's file; other figures are left out."""
     parts = [
         rf"\clearpage\section*{{{latex_text(section.title)}}}",
-        *map(latex_text, section.verdicts),
+        *map(_verdict, section.verdicts),
         *(_block(block, pictures or {}) for block in section.blocks),
     ]
     return "\n\n".join(part for part in parts if part)

@@ -4,11 +4,20 @@ import re
 from collections.abc import Mapping
 
 from uabench_hf.console import printable
-from uabench_hf.report.section import Block, Figure, Heading, Paragraph, Section, Table
+from uabench_hf.report.section import (
+    Block,
+    ClassExamples,
+    Figure,
+    Findings,
+    Heading,
+    Paragraph,
+    Section,
+    Table,
+)
 from uabench_hf.store.card import markdown_text
 
 # Brackets around an interval need no escape, unless what follows would make a link of them.
-_ESCAPED_INTERVAL = re.compile(r"\\\[([-+\d., ]+|interval not estimable)\\\](?![(:])")
+_ESCAPED_INTERVAL = re.compile(r"\\\[([-+\d., ]+)\\\](?![(:])")
 _BLOCK_MARKER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[#>+=-]))")
 
 
@@ -35,7 +44,7 @@ def markdown_table(table: Table) -> str:
         )
         for row in (rows[0], rule, *rows[1:])
     ]
-    return _paragraph(table.caption) + "\n\n" + "\n".join(f"| {line} |" for line in lines)
+    return _paragraph(table.full_caption()) + "\n\n" + "\n".join(f"| {line} |" for line in lines)
 
 
 def _block(block: Block, pictures: Mapping[str, str]) -> str | None:
@@ -47,17 +56,25 @@ def _block(block: Block, pictures: Mapping[str, str]) -> str | None:
         case Table():
             return markdown_table(block)
         case Figure() if block.name in pictures:
-            return (
-                f"![{_inline(block.name)}]({pictures[block.name]})\n\n{_paragraph(block.caption)}"
-            )
+            caption = _paragraph(block.full_caption())
+            return f"![{_inline(block.name)}]({pictures[block.name]})\n\n{caption}"
+        case ClassExamples():
+            return "\n\n".join(_paragraph(f"{each.title}. {each.text}") for each in block.items)
     return None
+
+
+def _verdict(verdict: str | Findings) -> str:
+    if isinstance(verdict, str):
+        return _paragraph(verdict)
+    points = "\n".join(f"- {_paragraph(point)}" for point in verdict.points)
+    return f"{_paragraph(verdict.lead)}\n\n{points}".strip()
 
 
 def render_markdown(section: Section, pictures: Mapping[str, str] | None = None) -> str:
     """`pictures` gives the address of each figure's file; other figures are left out."""
     parts = [
         f"# {_inline(section.title)}",
-        *map(_paragraph, section.verdicts),
+        *map(_verdict, section.verdicts),
         *(_block(block, pictures or {}) for block in section.blocks),
     ]
     return "\n\n".join(part for part in parts if part) + "\n"

@@ -108,8 +108,8 @@ document.addEventListener("click", (event) => {
   history.pushState(null, "", link.hash);
   own.apply({ model: table.dataset.model, true: cell.parentElement.cells[0].textContent, predicted });
   history.replaceState(allFilters(), "");
-  own.section.scrollTop = 0;
   own.section.scrollIntoView();
+  own.section.querySelector(".records, .sample:not([hidden])")?.focus({ preventScroll: true });
 });
 
 // Sorting
@@ -137,7 +137,11 @@ for (const button of all("th button")) {
 const overflows = new ResizeObserver((changes) => {
   const boxes = changes.map(({ target }) => target.closest(".scroll"));
   const areWide = boxes.map((box) => box.scrollWidth > box.clientWidth + 1);
-  requestAnimationFrame(() => boxes.forEach((box, at) => box.classList.toggle("wide", areWide[at])));
+  const labelWidths = boxes.map((box) => box.querySelector(".pinned")?.getBoundingClientRect().width ?? 0);
+  requestAnimationFrame(() => boxes.forEach((box, at) => {
+    box.classList.toggle("wide", areWide[at]);
+    box.style.setProperty("--first-label-width", `${labelWidths[at]}px`);
+  }));
 });
 for (const each of all(".scroll, .scroll > *")) overflows.observe(each);
 

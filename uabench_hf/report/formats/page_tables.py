@@ -43,6 +43,11 @@ def paper_parts(table: Table) -> list[list[int]]:
     return parts
 
 
+def pinned_columns(table: Table) -> range:
+    """Return the labels that stay in view while a table's numbers scroll. A phone fits two."""
+    return range(min(table.label_columns, 2 if table.label_columns < len(table.columns) else 1))
+
+
 def row_shares(row: Sequence[str]) -> list[float]:
     """Return each cell's share of a row of confusion counts."""
     counts = [0, *map(int, row[1:])]
