@@ -1,6 +1,7 @@
 """`load` gives the same samples through every call of `datasets`."""
 
 import io
+import json
 import os
 import pickle
 import shutil
@@ -11,13 +12,22 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 import soundfile
-from datasets import concatenate_datasets, load_dataset, load_from_disk
+from datasets import (
+    DatasetDict,
+    IterableDatasetDict,
+    concatenate_datasets,
+    load_dataset,
+    load_from_disk,
+)
 from numpy.testing import assert_array_equal
 
 import uabench_hf
+from tests.support.fake_hub import Repo, serving
 from tests.support.small_ships import import_arguments, write_recordings
+from uabench_hf import ships
 from uabench_hf.acoustics.logmel import log_mel
 from uabench_hf.cli import main
 from uabench_hf.dataset_scripts.synthetic.corpus import Corpus
@@ -90,6 +100,22 @@ def saved(clips, folder):
     return load_from_disk(folder)
 
 
+def as_a_plain_reader_sees(path):
+    """Return each row's samples, read by pyarrow and soundfile and divided by any gain."""
+    table = pq.read_table(path)
+    features = json.loads(table.schema.metadata[b"huggingface"])["info"]["features"]
+    assert features["audio"] == {"_type": "Audio", "decode": False}
+    return [
+        soundfile.read(io.BytesIO(row["audio"]["bytes"]), dtype="float32")[0] / row.get("gain", 1)
+        for row in table.to_pylist()
+    ]
+
+
+def exported(clips, folder):
+    clips.to_parquet(folder / "rows.parquet")
+    return as_a_plain_reader_sees(folder / "rows.parquet")
+
+
 def last(case, **options):
     return case.load(f"{case.split}[-{ROWS}:]", **options)
 
@@ -112,6 +138,10 @@ CALLS = {
     "map, twice": lambda c, _: [each / 4 for each in arrays(c.clips.map(doubled).map(doubled))],
     "map, as torch": lambda c, _: [each / 2 for each in arrays(as_torch(c.clips).map(doubled))],
     "save_to_disk": lambda c, folder: arrays(saved(c.clips, folder)),
+    "to_parquet": lambda c, folder: exported(c.clips, folder),
+    "to_parquet, audio alone": lambda c, folder: exported(c.clips.select_columns("audio"), folder),
+    "to_parquet, mapped": lambda c, folder: [x / 2 for x in exported(c.clips.map(doubled), folder)],
+    "to_parquet, streaming": lambda c, folder: exported(last(c, streaming=True), folder),
     "pickle": lambda c, _: arrays(pickle.loads(pickle.dumps(c.clips))),
     "DataLoader": lambda c, _: in_workers(as_torch(c.clips)),
     "slice": lambda c, _: arrays(last(c)),
@@ -164,6 +194,47 @@ def test_ship_features_survive_too(data, streaming):
         np.testing.assert_allclose(features, log_mel(centred), atol=0.01)
     raised = clips.map(lambda row: {"audio": row["audio"] | {"array": row["audio"]["array"] + 1}})
     assert arrays(raised)[0].mean() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_push_to_hub_sends_real_audio(data, tmp_path, streaming):
+    rows = uabench_hf.load("tiny-index", "test[:2]", data=data, streaming=streaming)
+    with serving(tmp_path / "home") as hub:
+        (IterableDatasetDict if streaming else DatasetDict)(test=rows).push_to_hub("ann/rows")
+        files = hub.dataset("ann/rows").files()
+    (tmp_path / "shard").write_bytes(files["data/test-00000-of-00001.parquet"])
+    for found, wanted in zip(as_a_plain_reader_sees(tmp_path / "shard"), arrays(rows), strict=True):
+        assert_array_equal(found, wanted)
+    assert b"decoded_audio" not in files["README.md"] and b"audio:" in files["README.md"]
+
+
+def test_push_to_hub_keeps_own_recordings_private(data, tmp_path):
+    own = uabench_hf.load("own", "train", data=data, features="logmel").select([0])
+    rows = concatenate_datasets([own, own.map(with_peak).remove_columns("peak")])
+    with serving(tmp_path / "home") as hub:
+        rows.push_to_hub("ann/new")
+        assert hub.dataset("ann/new").private
+        pushed = load_dataset("ann/new", split="train")
+        np.testing.assert_allclose(pushed[0]["logmel"], own[0]["logmel"])
+        public = hub.repos["dataset", "ann/open"] = Repo()
+        with pytest.raises(uabench_hf.UABenchError, match="private=False"):
+            rows.remove_columns(["audio", "logmel"]).push_to_hub("ann/open")
+        assert public.files() == {}
+        rows.push_to_hub("ann/open", private=False)
+        assert public.files()
+
+
+def test_a_missing_split_and_a_dataset_for_a_name_are_explained(data, tmp_path):
+    with pytest.raises(uabench_hf.UABenchError, match="train split is in the config tiny-index"):
+        uabench_hf.load("tiny-eval", "train", data=data)
+    rows = uabench_hf.load("tiny-eval", "test", data=data)
+    for call in (
+        partial(uabench_hf.load, rows),
+        partial(uabench_hf.run, "constant", rows, out=tmp_path),
+        partial(ships.train, rows, model="quick", out=tmp_path),
+    ):
+        with pytest.raises(uabench_hf.UABenchError, match=r"by its name.* not as a Dataset"):
+            call(data=data)
 
 
 def test_a_map_can_return_audio_in_any_shape(data):

@@ -6,11 +6,13 @@ A cell is `bytes` and `path`, as for `datasets.Audio`, and says by itself what i
 - a record of an index: no bytes, and the path RECORD@CORPUS;
 - what a user's `map` returned: float WAV, which is served unchanged.
 
-So columns of different configs concatenate. Importing this module registers the types.
+So columns of different configs concatenate. Importing this module registers the types, and
+makes `to_parquet` and `push_to_hub` write them as plain audio.
 """
 
 import io
 import json
+import re
 import warnings
 from dataclasses import dataclass, field
 from functools import cache
@@ -22,8 +24,9 @@ import pyarrow as pa
 import soxr
 from datasets.features.features import register_feature
 
-from uabench_hf.acoustics.audio import decode_with_rate, encode_wav
+from uabench_hf.acoustics.audio import decode_with_rate, encode_flac, encode_wav
 from uabench_hf.acoustics.logmel import log_mel, without_dc
+from uabench_hf.api.plain_export import wrap_exports
 from uabench_hf.arrays import Audio
 from uabench_hf.errors import UABenchError
 from uabench_hf.files import cache_folder, json_sha256, write_json
@@ -125,6 +128,25 @@ class DecodedAudio(datasets.Audio):
                 return cell
         return {"bytes": encode_wav(samples, "FLOAT", rate_hz), "path": _MAPPED_AUDIO}
 
+    def plain_feature(self) -> datasets.Audio:
+        # As in a config's shards, it is not decoded, so that reading it needs no torchcodec.
+        return datasets.Audio(decode=False)
+
+    def plain_cell(self, cell: Cell) -> Cell:
+        """Return a file that holds exactly the samples that reading the cell gives."""
+        decoded = self.decode_example(cell)
+        samples, rate_hz = decoded["array"], decoded["sampling_rate"]
+        stem = re.sub(r"(@\w+|(_gain[+-]\d+)?\.\w+)$", "", cell["path"] or "clip")
+        content = cell["bytes"] or encode_flac(samples, rate_hz=rate_hz)
+        held, held_rate_hz = decode_with_rate(content)
+        if (
+            content.startswith(b"fLaC")
+            and held_rate_hz == rate_hz
+            and np.array_equal(held, samples)
+        ):
+            return {"bytes": content, "path": f"{stem}.flac"}
+        return {"bytes": encode_wav(samples, "FLOAT", rate_hz), "path": f"{stem}.wav"}
+
     def cast_storage(self, storage: pa.Array) -> pa.StructArray:
         # On a TypeError, `map` keeps what it was given as an ordinary column.
         names = {each.name for each in storage.type} if pa.types.is_struct(storage.type) else set()
@@ -167,6 +189,12 @@ class LogMel(datasets.Audio):
         np.save(buffer, np.asarray(value, dtype=np.float32))
         return {"bytes": buffer.getvalue(), "path": _MAPPED_FEATURES}
 
+    def plain_feature(self) -> datasets.List:
+        return datasets.List(datasets.List(datasets.Value("float32")))
+
+    def plain_cell(self, cell: Cell) -> list[Audio]:
+        return list(self.decode_example(cell))
+
     def cast_storage(self, storage: pa.Array) -> pa.StructArray:
         if pa.types.is_struct(storage.type):
             return super().cast_storage(storage)
@@ -177,3 +205,4 @@ class LogMel(datasets.Audio):
 with warnings.catch_warnings(action="ignore", category=UserWarning):  # it is marked experimental
     register_feature(DecodedAudio, "DecodedAudio")
     register_feature(LogMel, "LogMel")
+wrap_exports()

@@ -16,6 +16,7 @@ from datasets import (
 )
 
 from uabench_hf.api.audio_features import DecodedAudio, LogMel, register_corpus
+from uabench_hf.api.plain_export import origin_note
 from uabench_hf.errors import UABenchError, unknown_name, with_keyword_errors
 from uabench_hf.files import json_sha256
 from uabench_hf.store.dataset_folder import Location, StoredConfig, open_config, open_folder
@@ -118,8 +119,13 @@ def load(
     """
     stored = open_config(open_folder(data), config)
     decoded = _decoded_columns(stored, features, remove_dc)
-    read = _stream if streaming else _dataset
+
+    def read(spec: str) -> Dataset | IterableDataset:
+        rows = (_stream if streaming else _dataset)(stored, spec, decoded)
+        rows.info.description = origin_note(stored.info)
+        return rows
+
     if split is not None:
-        return read(stored, str(split), decoded)
-    splits = {name: read(stored, name, decoded) for name in stored.info.splits}
+        return read(str(split))
+    splits = {name: read(name) for name in stored.info.splits}
     return IterableDatasetDict(splits) if streaming else DatasetDict(splits)
