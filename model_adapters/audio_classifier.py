@@ -12,6 +12,7 @@ from uabench_hf.errors import UABenchError, require_extra
 from uabench_hf.model import SAMPLE_RATE_HZ, Examples
 from uabench_hf.model_adapters.hf.checkpoint import Checkpoint
 from uabench_hf.model_adapters.options import parse_options
+from uabench_hf.model_adapters.pickles import with_safetensors
 
 # wav2vec2 and its kin call their head a sequence classifier.
 _HEADS = ("ForAudioClassification", "ForSequenceClassification")
@@ -97,5 +98,5 @@ def load_audio_classifier(name: str, options: Mapping[str, object]) -> AudioClas
     if checkpoint.training():  # our own fine-tuning, which may hold LoRA weights alone
         return None
     if any(str(each).endswith(_HEADS) for each in checkpoint.config().get("architectures") or ()):
-        return AudioClassifier(checkpoint, options)
+        return AudioClassifier(with_safetensors(checkpoint), options)
     return None
