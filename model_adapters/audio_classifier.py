@@ -95,7 +95,7 @@ def load_audio_classifier(name: str, options: Mapping[str, object]) -> AudioClas
     require_extra("models", "torch", "transformers", "accelerate")
     revision = options.get("revision")
     checkpoint = Checkpoint.find(name, None if revision is None else str(revision))
-    if checkpoint.training():  # our own fine-tuning, which may hold LoRA weights alone
+    if checkpoint.training() or checkpoint.is_adapter:  # these may have no config.json
         return None
     if any(str(each).endswith(_HEADS) for each in checkpoint.config().get("architectures") or ()):
         return AudioClassifier(with_safetensors(checkpoint), options)
