@@ -36,7 +36,7 @@ class DialogueRow(TypedDict):
     decoded: NotRequired[Annotated[list[str], Field(max_length=2)]]
     """The letters that a user's own decoder read. An empty one is an invalid reply."""
     questions: NotRequired[list[str]]
-    """As they were sent, for the samples of a run of the first release."""
+    """Never written, and read only by `upgrade.questions_in_rows`."""
     error: NotRequired[str | None]
 
 

@@ -7,6 +7,7 @@ from itertools import chain, zip_longest
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.store.run_clips import kept_questions
 from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.store.upgrade import questions_in_rows
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
 from uabench_hf.tasks.dialogue.scores.judged import Judged
 from uabench_hf.tasks.dialogue.settings import RunSettings
@@ -40,8 +41,8 @@ def chosen_samples(judged: Judged) -> list[str]:
 
 
 def sample_questions(run: RunFolder, rows: Iterable[DialogueRow]) -> dict[str, list[str]]:
-    """Return each sample's questions. The first release kept them in the predictions."""
-    return {row["id"]: row["questions"] for row in rows if "questions" in row} | kept_questions(run)
+    """Return each sample's questions."""
+    return questions_in_rows(rows) | kept_questions(run)
 
 
 def dialogue_lines(

@@ -1,4 +1,4 @@
-"""The settings of a dialogue run. One that later releases added is stored only when it is set."""
+"""The settings of a dialogue run. One that is None is left out when they are stored."""
 
 import json
 from collections.abc import Mapping

@@ -141,7 +141,7 @@ def run(
     incomplete run has no scores.
 
     Args:
-        model: a chat model, a classifier or an encoder, or its name as on the command line.
+        model: the model's name. In Python, also a chat model, a classifier or an encoder.
         config: the dialogue config. By default replica-eval, else the folder's first.
         out: the run folder to write or resume.
         controls: paired conditions to run as well: silence, noise or swap.
@@ -149,7 +149,7 @@ def run(
             UABENCH_DATA, else ./uabench.
         split: the config's split.
         limit: the size of a class-balanced subset, which marks the run as partial.
-        prompts: a YAML file, or a mapping, with any of system, turn1, turn2 and turn3.
+        prompts: a YAML file with any of system, turn1, turn2 and turn3.
             "{options}" stands for the lettered options, and "{question}" for the stored question.
         decoder: how a choice is read from a reply: strict, lenient, final or file.py:function.
         choose: reply, or likelihood to take the most probable letter at turns 1 and 2.
@@ -164,7 +164,7 @@ def run(
         name: what tables call the model. By default its own name.
         trained_on_benchmark: whether the model has seen the benchmark's training data. Unless you
             or the model say, that is unknown.
-        model_options: options for a model given by name, as with -M.
+        model_options: options for a model that is given by name.
         trust_remote_code: run the Python code that comes with a checkpoint.
         batch_size: how many dialogues to send at once. By default the model's own.
         resume: resume although the model has no identity() to show that it is the same.
@@ -213,7 +213,7 @@ def run(
         raise UABenchError("The seed is given twice: with --seeds and with -M seed=.")
     loaded = named.loaded if isinstance(named, NamedModel) else named
     answering = _answering(loaded, stored, folder, settings)
-    # The released baselines explain themselves, and their plain runs stay as they were.
+    # The built-in baselines explain themselves, so their plain runs rank with chat models.
     is_plain_baseline = (
         isinstance(loaded, ForestBaseline) and not fit_on and not is_field(stored.info)
     )
@@ -265,7 +265,7 @@ def ask(
     and `leaf` that were read from them, which are None where a reply is invalid.
 
     Args:
-        model: a chat model, a classifier or an encoder, or its name as on the command line.
+        model: the model's name. In Python, also a chat model, a classifier or an encoder.
         files: one audio file, or several.
         start: where to start listening, in seconds.
         seconds: how long to listen at most.
@@ -274,7 +274,7 @@ def ask(
             classes, with a classifier fitted on replica.
         prompts: as for `run`.
         decoder: as for `run`.
-        model_options: options for a model given by name, as with -M.
+        model_options: options for a model that is given by name.
         trust_remote_code: run the Python code that comes with a checkpoint.
         data: the dataset folder that holds `config`.
 

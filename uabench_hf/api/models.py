@@ -34,10 +34,10 @@ def check(
     A model that fails does not raise.
 
     Args:
-        model: a chat model, or its name as on the command line.
+        model: the model's name. In Python it may also be a chat model.
         config: the config to take clips from. By default as for `run`, or made-up clips if there
             is no dataset folder.
-        model_options: options for a model given by name, as with -M.
+        model_options: options for a model that is given by name.
         trust_remote_code: run the Python code that comes with a checkpoint.
         data: the dataset folder.
 
@@ -90,7 +90,7 @@ def finetune(
         lora_rank: 16 by default. small has none.
         validate: how many dialogues of the validation split to score at the end.
         seed: decides the order of the dialogues and the starting weights.
-        model_options: options for the model, as with -M.
+        model_options: options for the model.
         trust_remote_code: run the Python code that comes with a checkpoint.
         data: the dataset folder.
 

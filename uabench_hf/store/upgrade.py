@@ -3,10 +3,10 @@
 import csv
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import JsonValue
 
@@ -149,6 +149,16 @@ def chat_identity(stored: _Fields) -> _Fields:
     if stored.get("own_name", stored.get("name")) in _UNTRAINED_BASELINES:
         implied["trained_on_benchmark"] = False
     return implied | stored
+
+
+def questions_in_rows(rows: Iterable[Mapping[str, Any]]) -> dict[str, list[str]]:
+    """Release 0.1 kept each sample's questions in its prediction, and had no samples.json."""
+    return {row["id"]: row["questions"] for row in rows if "questions" in row}
+
+
+def inspect_log_settings(logged: _Fields | None, task_arguments: _Fields) -> _Fields:
+    """Release 0.1's Inspect task logged no settings. Its arguments were all that it had."""
+    return logged or task_arguments
 
 
 def dialogue_run_as_begun(

@@ -14,6 +14,7 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.model_adapters.openai_server import publishable
 from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
 from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.store.upgrade import inspect_log_settings
 from uabench_hf.tasks.dialogue.declaration import TRAINED
 from uabench_hf.tasks.dialogue.harnesses.inspect_settings import deciding_settings
 from uabench_hf.tasks.dialogue.harnesses.inspect_task import (
@@ -31,7 +32,6 @@ class _TaskMetadata(BaseModel):
     digest: str
     condition: str
     settings: dict[str, JsonValue] | None = None
-    """The first release logged only the task's arguments."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,8 @@ class _Log:
             self.log.eval.model_generate_config.merge(self.log.plan.config)
         )
         logged = RunSettings.checked(
-            self.task.settings or self.log.eval.task_args, f"A setting in {self.path}"
+            inspect_log_settings(self.task.settings, self.log.eval.task_args),
+            f"A setting in {self.path}",
         )
         prompts = logged.prompts.texts() if logged.prompts else {}
         if system := generation.pop("system_message", None):
