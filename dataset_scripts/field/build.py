@@ -12,7 +12,7 @@ from uabench_hf.console import format_bytes, note, warn
 from uabench_hf.dataset_scripts.citations import UA_BENCH as UA_BENCH_CITATION
 from uabench_hf.dataset_scripts.field.classes import FieldClasses, field_classes
 from uabench_hf.dataset_scripts.field.clips import EXTRA_DTYPES, LEVEL_DBFS, FieldShard
-from uabench_hf.dataset_scripts.field.plan import Plan, plan_field
+from uabench_hf.dataset_scripts.field.plan import FieldPlan, plan_field
 from uabench_hf.dataset_scripts.synthetic.corpus import without_prose
 from uabench_hf.dataset_scripts.synthetic.questions import questions
 from uabench_hf.errors import UABenchError
@@ -38,7 +38,7 @@ _SHARD_CLIPS = 400
 _BYTES_PER_FRAME = 2.4
 
 
-def _provenance(ships: ConfigInfo, plan: Plan, has_active: bool) -> str:
+def _provenance(ships: ConfigInfo, plan: FieldPlan, has_active: bool) -> str:
     kind = "simulated" if ships.origin == "generated" else "real"
     text = (
         f"A dialogue config made from {ships.name}. {ships.provenance} Each passive clip is "
@@ -54,7 +54,7 @@ def _provenance(ships: ConfigInfo, plan: Plan, has_active: bool) -> str:
     return f"{text} None of it is the UA-Bench authors' data."
 
 
-def _caveats(ships: ConfigInfo, classes: FieldClasses, plan: Plan) -> Iterator[str]:
+def _caveats(ships: ConfigInfo, classes: FieldClasses, plan: FieldPlan) -> Iterator[str]:
     active = {
         split: [record for record in records if record.leaf.l1 == "active"]
         for split, records in plan.records.items()
@@ -90,7 +90,7 @@ def _caveats(ships: ConfigInfo, classes: FieldClasses, plan: Plan) -> Iterator[s
 
 
 def _describe(
-    name: str, ships: ConfigInfo, classes: FieldClasses, plan: Plan, scale: float, seed: int
+    name: str, ships: ConfigInfo, classes: FieldClasses, plan: FieldPlan, scale: float, seed: int
 ) -> ConfigDescription:
     taxonomy = classes.taxonomy
     deciding: dict[str, JsonValue] = {
@@ -147,7 +147,7 @@ def _write(
     folder: LocalFolder,
     ships: StoredConfig,
     classes: FieldClasses,
-    plan: Plan,
+    plan: FieldPlan,
     description: ConfigDescription,
     compute: Compute,
     overwrite: bool,

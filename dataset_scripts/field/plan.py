@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.dataset_scripts.field.classes import ACTIVE_LEAVES, FieldClasses
 from uabench_hf.dataset_scripts.field.stretches import (
-    Stretch,
+    FieldStretch,
     clip_frames,
     clips_in,
     segments_per_clip,
@@ -15,7 +15,7 @@ from uabench_hf.dataset_scripts.field.stretches import (
 )
 from uabench_hf.dataset_scripts.synthetic.corpus import Corpus, source_id
 from uabench_hf.dataset_scripts.synthetic.questions import TEMPLATE_COUNT
-from uabench_hf.dataset_scripts.synthetic.recipe import Recipe
+from uabench_hf.dataset_scripts.synthetic.recipe import CorpusRecipe
 from uabench_hf.dataset_scripts.synthetic.recipe_file import load_recipe
 from uabench_hf.errors import UABenchError
 from uabench_hf.model import SAMPLE_RATE_HZ
@@ -31,7 +31,7 @@ _LONGEST_TAIL_SHARE = 0.25
 class PlannedRecord:
     id: str
     leaf: Leaf
-    real: Stretch
+    real: FieldStretch
     """The ship's audio, or the background of a generated signal."""
     template: int
     source_number: int | None = None
@@ -39,7 +39,7 @@ class PlannedRecord:
 
 
 @dataclass(frozen=True)
-class Plan:
+class FieldPlan:
     segments: int
     """In each clip."""
     corpus: Corpus
@@ -64,7 +64,9 @@ def _signal_corpus(duration_s: float, sources_per_leaf: int, seed: int) -> Corpu
     fields["sources"] = dict.fromkeys(L3_NAMES, max(1, sources_per_leaf))
     # With ocean's own seed, a test signal could be one that ocean trains on.
     own_seed = Draws("field", seed).integer(2**32, 2**40)
-    return Corpus(recipe=Recipe.model_validate(fields), seed=own_seed, scale=1, engine="eigenray")
+    return Corpus(
+        recipe=CorpusRecipe.model_validate(fields), seed=own_seed, scale=1, engine="eigenray"
+    )
 
 
 def _template(seed: int, record_id: str) -> int:
@@ -72,9 +74,9 @@ def _template(seed: int, record_id: str) -> int:
 
 
 def _passive_records(
-    clips: Sequence[Stretch], classes: FieldClasses, most: int, seed: int
+    clips: Sequence[FieldStretch], classes: FieldClasses, most: int, seed: int
 ) -> list[PlannedRecord]:
-    by_leaf: dict[str, list[Stretch]] = defaultdict(list)
+    by_leaf: dict[str, list[FieldStretch]] = defaultdict(list)
     for clip in sorted(clips, key=lambda clip: Draws(seed, clip.ids[0], "field").uniform()):
         if clip.label in classes.leaf_of:
             by_leaf[classes.leaf_of[clip.label]].append(clip)
@@ -87,7 +89,7 @@ def _passive_records(
     ]
 
 
-def plan_field(ships: StoredConfig, classes: FieldClasses, scale: float, seed: int) -> Plan:
+def plan_field(ships: StoredConfig, classes: FieldClasses, scale: float, seed: int) -> FieldPlan:
     """Plan as many active clips as passive ones in each split that has background."""
     stretches = stretches_of(ships, {*classes.leaf_of, *classes.background})
     if not any(each.split == "test" and each.label in classes.leaf_of for each in stretches):
@@ -124,4 +126,4 @@ def plan_field(ships: StoredConfig, classes: FieldClasses, scale: float, seed: i
                 )
     for own in records.values():
         own.sort(key=lambda record: (record.real.first_row, record.id))  # the quickest to read
-    return Plan(segments, corpus, {split: own for split, own in records.items() if own})
+    return FieldPlan(segments, corpus, {split: own for split, own in records.items() if own})

@@ -21,7 +21,7 @@ _COLUMNS = ["id", "label", "group", "recording_id", "source_file", "offset_s", "
 
 
 @dataclass(frozen=True)
-class Stretch:
+class FieldStretch:
     """Rows of one split that follow each other in one file."""
 
     split: str
@@ -31,9 +31,9 @@ class Stretch:
     ids: list[str]
 
 
-def stretches_of(config: StoredConfig, labels: Set[str]) -> list[Stretch]:
+def stretches_of(config: StoredConfig, labels: Set[str]) -> list[FieldStretch]:
     """Return the stretches of these labels. A padded segment is partly a reflection, so is none."""
-    found: list[Stretch] = []
+    found: list[FieldStretch] = []
     for split in config.info.splits:
         columns = config.table(split, _COLUMNS).to_pydict().values()
         expected_place, expected_s = None, 0.0
@@ -46,12 +46,12 @@ def stretches_of(config: StoredConfig, labels: Set[str]) -> list[Stretch]:
             if (row, place) == expected_place and math.isclose(offset_s, expected_s, abs_tol=1e-3):
                 found[-1].ids.append(segment_id)
             else:
-                found.append(Stretch(split, label, group, row, [segment_id]))
+                found.append(FieldStretch(split, label, group, row, [segment_id]))
             expected_place, expected_s = (row + 1, place), offset_s + _HOP_S
     return found
 
 
-def segments_per_clip(stretches: Sequence[Stretch]) -> int:
+def segments_per_clip(stretches: Sequence[FieldStretch]) -> int:
     """Return the most that nine stretches in ten hold, and that costs no split a class."""
     longest: dict[tuple[str, str], int] = defaultdict(int)
     for stretch in stretches:
@@ -65,11 +65,13 @@ def clip_frames(segments: int) -> int:
     return SEGMENT_SAMPLES + (segments - 1) * SEGMENT_HOP_SAMPLES
 
 
-def clips_in(stretch: Stretch, segments: int) -> Iterator[Stretch]:
+def clips_in(stretch: FieldStretch, segments: int) -> Iterator[FieldStretch]:
     """Cut a stretch into clips. The segment between two is skipped, so that they share no audio."""
     for start in range(0, len(stretch.ids) - segments + 1, segments + 1):
         ids = stretch.ids[start : start + segments]
-        yield Stretch(stretch.split, stretch.label, stretch.group, stretch.first_row + start, ids)
+        yield FieldStretch(
+            stretch.split, stretch.label, stretch.group, stretch.first_row + start, ids
+        )
 
 
 def joined(segments: Audio) -> Audio:

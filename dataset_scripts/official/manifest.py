@@ -132,8 +132,9 @@ def audio_path(record: Mapping[str, Any], root: Path) -> Path:
     path = (root / text.replace("\\", "/")).resolve()
     if PureWindowsPath(text).anchor or not path.is_relative_to(root):
         is_plain = not PureWindowsPath(text).anchor and ".." not in PureWindowsPath(text).parts
-        how = " through a link. Import a real copy, as `hf download --local-dir` makes"
-        raise UABenchError(f"its audio path {text!r:.200} leaves the folder{how * is_plain}.")
+        link = " through a link. Import a real copy, as `hf download --local-dir` makes"
+        how = link if is_plain else ""
+        raise UABenchError(f"its audio path {text!r:.200} leaves the folder{how}.")
     if not path.is_file():
         raise UABenchError(f"its audio file {text!r:.200} is missing.")
     return path

@@ -206,7 +206,7 @@ def _library(water: str, seed: int, per_class: int) -> Library:
         )
 
     return Library(
-        name=f"waters-{water}" + f"-seed{seed}" * (seed != DEFAULT_SEED),
+        name=f"waters-{water}" if seed == DEFAULT_SEED else f"waters-{water}-seed{seed}",
         classes=list(VESSELS),
         find=find,
         provenance=f"Simulated by uabench-hf, not recorded: ships in {WATERS[water].description}.",
@@ -243,7 +243,7 @@ def build_waters(
     configs = []
     for water in WATERS:
         library = _library(water, seed, per_class)
-        suffix = f"-scale{scale:g}" * (per_class != RECORDINGS_PER_CLASS)
+        suffix = "" if per_class == RECORDINGS_PER_CLASS else f"-scale{scale:g}"
         config_name = library.name + suffix if name is None else f"{name}-{water}"
         check_config_name(config_name)
         if not overwrite and (stored := _built_before(folder, config_name, library)):

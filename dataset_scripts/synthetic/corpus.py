@@ -20,7 +20,7 @@ from uabench_hf.acoustics.eigenrays import arrivals
 from uabench_hf.acoustics.environment import Arrivals, Environment
 from uabench_hf.acoustics.ship_source import ShipSource
 from uabench_hf.arrays import Audio
-from uabench_hf.dataset_scripts.synthetic.recipe import Recipe
+from uabench_hf.dataset_scripts.synthetic.recipe import CorpusRecipe
 from uabench_hf.dataset_scripts.synthetic.source_sampling import sample_active, sample_ship
 from uabench_hf.dataset_scripts.synthetic.water_sampling import (
     Placement,
@@ -99,7 +99,7 @@ class Corpus(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     generator_version: int = GENERATOR_VERSION
-    recipe: Recipe
+    recipe: CorpusRecipe
     seed: int
     scale: float
     engine: Literal["eigenray", "bellhop"]

@@ -200,7 +200,7 @@ class Evaluation(_Section):
     snr_bins: Count | None
 
 
-class Recipe(_Section):
+class CorpusRecipe(_Section):
     description: str
     caveats: list[str]
     sources: dict[str, Annotated[int, Field(ge=1)]]

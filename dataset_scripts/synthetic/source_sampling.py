@@ -5,7 +5,7 @@ import math
 from uabench_hf.acoustics.active_sources import ActiveSource, Chirp, Fsk, Ofdm, Psk, Tone
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.acoustics.ship_source import Modulation, ShipSource, TonalLine
-from uabench_hf.dataset_scripts.synthetic.recipe import Recipe, ShipClass, Subband
+from uabench_hf.dataset_scripts.synthetic.recipe import CorpusRecipe, ShipClass, Subband
 from uabench_hf.errors import UABenchError
 from uabench_hf.model import SAMPLE_RATE_HZ
 
@@ -40,7 +40,7 @@ def _pulse(
 
 
 def _keyed(
-    leaf: str, center_hz: float, target_hz: float, recipe: Recipe, draws: Draws
+    leaf: str, center_hz: float, target_hz: float, recipe: CorpusRecipe, draws: Draws
 ) -> ActiveSource | None:
     rules, order = recipe.communication, _ORDERS[leaf]
     index = draws.choice(rules.fsk_indices) if leaf.endswith("FSK") else 0.0
@@ -57,7 +57,9 @@ def _keyed(
     return Psk(center_hz, bandwidth_hz, frames, order, symbol_frames, roll_off)
 
 
-def _ofdm(center_hz: float, target_hz: float, recipe: Recipe, draws: Draws) -> ActiveSource | None:
+def _ofdm(
+    center_hz: float, target_hz: float, recipe: CorpusRecipe, draws: Draws
+) -> ActiveSource | None:
     rules = recipe.communication
     bandwidth_hz = min(rules.ofdm_bandwidths_hz, key=lambda allowed: abs(allowed - target_hz))
     subcarriers = draws.choice(rules.ofdm_subcarriers)
@@ -70,7 +72,9 @@ def _ofdm(center_hz: float, target_hz: float, recipe: Recipe, draws: Draws) -> A
     return Ofdm(center_hz, bandwidth_hz, count * symbol_frames, subcarriers, prefix, count)
 
 
-def _attempt(leaf: str, subband: Subband, recipe: Recipe, draws: Draws) -> ActiveSource | None:
+def _attempt(
+    leaf: str, subband: Subband, recipe: CorpusRecipe, draws: Draws
+) -> ActiveSource | None:
     low_hz, high_hz = recipe.band_hz
     center_hz = round(draws.uniform(*subband.center_hz), 1)
     room_hz = 2 * min(center_hz - low_hz, high_hz - center_hz)
@@ -90,7 +94,7 @@ def _attempt(leaf: str, subband: Subband, recipe: Recipe, draws: Draws) -> Activ
     return source if source and source.bandwidth_hz <= room_hz else None
 
 
-def sample_active(leaf: str, subband: Subband, recipe: Recipe, draws: Draws) -> ActiveSource:
+def sample_active(leaf: str, subband: Subband, recipe: CorpusRecipe, draws: Draws) -> ActiveSource:
     for _ in range(_ATTEMPTS):
         if source := _attempt(leaf, subband, recipe, draws):
             return source
@@ -133,7 +137,7 @@ def _lines(
     )
 
 
-def sample_ship(leaf: str, recipe: Recipe, draws: Draws) -> ShipSource:
+def sample_ship(leaf: str, recipe: CorpusRecipe, draws: Draws) -> ShipSource:
     ship = recipe.ships[leaf]
     frames = round(draws.uniform(*recipe.ship_duration_s) * SAMPLE_RATE_HZ)
     blades = draws.choice(ship.blades)

@@ -15,7 +15,13 @@ from uabench_hf.dataset_scripts.synthetic.questions import questions
 from uabench_hf.model import SAMPLE_RATE_HZ, Dialogue, Message, Model, outcome_of
 from uabench_hf.model_adapters.registry import identity_of
 from uabench_hf.store.dataset_folder import StoredConfig
-from uabench_hf.tasks.dialogue.check_wiring import Contrast, Finding, Status, examine, examine_cache
+from uabench_hf.tasks.dialogue.check_wiring import (
+    Finding,
+    Status,
+    WiringContrast,
+    examine,
+    examine_cache,
+)
 from uabench_hf.tasks.dialogue.conversation import (
     Conversation,
     converse,
@@ -100,7 +106,7 @@ def _rewritten(dialogue: Dialogue, at: int, text: str) -> Dialogue:
     return replace(dialogue, messages=tuple(messages))
 
 
-def _contrasts(material: Material) -> Iterator[Contrast]:
+def _contrasts(material: Material) -> Iterator[WiringContrast]:
     script = material.sample[0][0]
     # Of one length, so that a model that only measures the clip does not seem to hear it.
     sounds = [audio for _, audio in (material.sample[0], material.longest, material.shortest)]
@@ -110,7 +116,7 @@ def _contrasts(material: Material) -> Iterator[Contrast]:
         variants = [dialogue_for(script, replies, clip, "probe", _PROBE_TOKENS) for clip in clips]
         # No audio comes last, for servers that pad every clip to one length. Others refuse it.
         cut = [replace(variants[0], audio=clips[0][:end]) for end in (_PROBE_FRAMES // 4, 0)]
-        yield Contrast(f"audio at turn {len(replies) + 1}", "the audio", variants, cut)
+        yield WiringContrast(f"audio at turn {len(replies) + 1}", "the audio", variants, cut)
 
     last = variants[0]
     more = "Think it over with care before you answer.\n"
@@ -119,7 +125,7 @@ def _contrasts(material: Material) -> Iterator[Contrast]:
         ("earlier reply", 3, [more, "C", "B"]),
     ):
         variants = [_rewritten(last, at, text) for text in texts]
-        yield Contrast(name, f"an {name}", variants, variants[-1:])
+        yield WiringContrast(name, f"an {name}", variants, variants[-1:])
 
 
 def _survives(model: Model, name: str, case: _Case) -> Finding:

@@ -33,7 +33,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Contrast:
+class WiringContrast:
     """Dialogues that differ in one part."""
 
     name: str
@@ -56,12 +56,12 @@ def _observe(model: Model, dialogue: Dialogue, look: _Look) -> Any:
         end_batch(model)
 
 
-def _observe_all(model: Model, contrast: Contrast, look: _Look) -> list[Any]:
+def _observe_all(model: Model, contrast: WiringContrast, look: _Look) -> list[Any]:
     """Observe the first variant twice, to tell a real change from chance, and then the others."""
     return [_observe(model, each, look) for each in (contrast.variants[0], *contrast.variants)]
 
 
-def _by_logits(model: Any, contrast: Contrast) -> tuple[Status, str]:
+def _by_logits(model: Any, contrast: WiringContrast) -> tuple[Status, str]:
     logits = np.array(_observe_all(model, contrast, model.next_token_logits), dtype=np.float32)
     if np.isnan(logits).any():
         return "fail", "the logits hold NaN. In float16, try -M dtype=bfloat16"
@@ -75,7 +75,7 @@ def _by_logits(model: Any, contrast: Contrast) -> tuple[Status, str]:
     return "pass", f"{contrast.part} moves the logits by {change:.2g}"
 
 
-def _by_text(model: Model, contrast: Contrast) -> tuple[Status, str, bool]:
+def _by_text(model: Model, contrast: WiringContrast) -> tuple[Status, str, bool]:
     """Also return whether the replies were all the same."""
     usual, again, *others = _observe_all(model, contrast, model.reply)
     if usual != again:
@@ -85,7 +85,7 @@ def _by_text(model: Model, contrast: Contrast) -> tuple[Status, str, bool]:
     return "inconclusive", f"only text can be seen, and it never changed with {contrast.part}", True
 
 
-def _token_counts(model: Any, contrast: Contrast) -> tuple[int | None, int | None]:
+def _token_counts(model: Any, contrast: WiringContrast) -> tuple[int | None, int | None]:
     """Return the prompt's length, and its length once cutting the part down has had an effect."""
     whole = _observe(model, contrast.variants[0], model.prompt_token_counts)
     cut = None
@@ -99,7 +99,7 @@ def _token_counts(model: Any, contrast: Contrast) -> tuple[int | None, int | Non
     return whole, cut
 
 
-def examine(model: Any, contrast: Contrast) -> Finding:
+def examine(model: Any, contrast: WiringContrast) -> Finding:
     if hasattr(model, "next_token_logits"):
         return Finding(contrast.name, *_by_logits(model, contrast))
     whole = cut = None

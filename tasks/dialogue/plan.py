@@ -54,7 +54,7 @@ def dialogue_key(digest: str, condition: str, record_id: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class DialogueJob:
     """One dialogue, which becomes one row."""
 
     condition: str
@@ -70,12 +70,12 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Plan:
+class DialoguePlan:
     records: Records
     settings: RunSettings
     digest: str
 
-    def jobs(self, chosen: Sequence[Record]) -> list[Job]:
+    def jobs(self, chosen: Sequence[Record]) -> list[DialogueJob]:
         """Return the jobs in the order in which they are asked."""
         # Longest first: batches need little padding, and a lack of memory shows at once.
         # Ties go at random: by id, equal-length clips would reach the model sorted by class.
@@ -88,13 +88,13 @@ class Plan:
         conditions = (ORIGINAL, *self.settings.controls)
         passes = product(enumerate(seeds), conditions, range(max(counts, default=0)))
         return [
-            Job(condition, record, seed, rotation, draw * count + rotation)
+            DialogueJob(condition, record, seed, rotation, draw * count + rotation)
             for (draw, seed), condition, rotation in passes
             for record, count in zip(ordered, counts, strict=True)
             if rotation < count
         ]
 
-    def conversation(self, job: Job) -> Conversation:
+    def conversation(self, job: DialogueJob) -> Conversation:
         key = dialogue_key(self.digest, job.condition, job.record.id)
         if job.rotation:
             key = dialogue_key(key, "rotation", str(job.rotation))
@@ -105,7 +105,7 @@ class Plan:
             seed=job.seed,
         )
 
-    def row(self, job: Job, conversation: Conversation) -> DialogueRow:
+    def row(self, job: DialogueJob, conversation: Conversation) -> DialogueRow:
         replies = conversation.replies
         if self.settings.replies_from == CLASSIFIER:
             replies = replies[:2]  # it explains nothing, so it gets no explanation scores

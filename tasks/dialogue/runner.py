@@ -27,7 +27,7 @@ from uabench_hf.tasks.dialogue.declaration import TRAINED, as_declared_in, decla
 from uabench_hf.tasks.dialogue.decoders.built_in import VERSIONED_DECODERS
 from uabench_hf.tasks.dialogue.decoders.likelihood import ByLikelihood
 from uabench_hf.tasks.dialogue.decoders.own import DecoderError, NamedDecoder
-from uabench_hf.tasks.dialogue.plan import Job, Plan, script_of
+from uabench_hf.tasks.dialogue.plan import DialogueJob, DialoguePlan, script_of
 from uabench_hf.tasks.dialogue.protocol import next_turn
 from uabench_hf.tasks.dialogue.recheck import Recheck, varied_few
 from uabench_hf.tasks.dialogue.records import Records, balanced_subset
@@ -41,7 +41,7 @@ _BATCHES_AHEAD = 2
 _FAILED_BATCHES_BEFORE_STOPPING = 5
 
 
-_Batch = list[tuple[Job, Conversation]]
+_Batch = list[tuple[DialogueJob, Conversation]]
 _StoredRows = Mapping[tuple[str, str, int], DialogueRow]
 """By `Job.row_name`."""
 
@@ -66,14 +66,16 @@ def _reuse_freed_memory() -> None:
 @dataclass
 class _Runner:
     model: Model
-    plan: Plan
+    plan: DialoguePlan
     decoder: NamedDecoder
     batch_size: int
 
-    def _load(self, jobs: Sequence[Job]) -> _Batch:
+    def _load(self, jobs: Sequence[DialogueJob]) -> _Batch:
         return [(job, self.plan.conversation(job)) for job in jobs]
 
-    def batches(self, jobs: Sequence[Job], retries: Sequence[Job]) -> Iterator[_Batch]:
+    def batches(
+        self, jobs: Sequence[DialogueJob], retries: Sequence[DialogueJob]
+    ) -> Iterator[_Batch]:
         """Yield batches whose audio threads have decoded while the model was busy."""
         _reuse_freed_memory()
         size, groups = self.batch_size, []
@@ -115,13 +117,13 @@ class _Runner:
             yield part, failure
             batch = batch[len(part) :]
 
-    def row(self, job: Job, conversation: Conversation, failure: str | None) -> DialogueRow:
+    def row(self, job: DialogueJob, conversation: Conversation, failure: str | None) -> DialogueRow:
         row = self.plan.row(job, conversation)
         if next_turn(conversation.script, conversation.replies, self.decoder.decode):
             row["error"] = failure
         return with_letters(row, self.decoder, self.plan.records.taxonomy)
 
-    def check_unchanged(self, run: RunFolder, jobs: Sequence[Job]) -> None:
+    def check_unchanged(self, run: RunFolder, jobs: Sequence[DialogueJob]) -> None:
         """Refuse to go on with stored rows that the model would no longer give."""
         stored = {name: row for name, row in _stored_rows(run).items() if "error" not in row}
         finished = [job for job in jobs if job.row_name in stored]
@@ -141,7 +143,7 @@ class _Runner:
                 "may have changed. Choose another --out."
             )
 
-    def finish(self, run: RunFolder, jobs: Sequence[Job], attempt: int, rank: int) -> None:
+    def finish(self, run: RunFolder, jobs: Sequence[DialogueJob], attempt: int, rank: int) -> None:
         """Add the rows that the run lacks, and then those that failed."""
         stored = _stored_rows(run)
         fresh = [job for job in jobs if job.row_name not in stored]
@@ -168,7 +170,7 @@ def _stored_rows(run: RunFolder) -> _StoredRows:
     return {(row["condition"], row["id"], row.get("repeat", 0)): row for row in rows}
 
 
-def _keep_samples(run: RunFolder, plan: Plan, with_audio: bool) -> None:
+def _keep_samples(run: RunFolder, plan: DialoguePlan, with_audio: bool) -> None:
     ids, questions = set(chosen_samples(judged_originals(run))), {}
     for record in (record for record in plan.records.all if record.id in ids):
         questions[record.id] = script_of(plan.records, record, plan.settings).questions
@@ -210,7 +212,7 @@ def run_dialogues(
     chosen = balanced_subset(records.all, settings.limit or len(records.all))
     partial = len(chosen) < len(records.all)
     settings = settings.on(config.info).changed(limit=len(chosen) if partial else None)
-    plan = Plan(records, settings, config.info.digest)
+    plan = DialoguePlan(records, settings, config.info.digest)
     jobs = plan.jobs(chosen)
     info = RunInfo(
         **RunData.of(config.info).model_dump(),

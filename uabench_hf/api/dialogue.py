@@ -151,6 +151,7 @@ def run(
         limit: the size of a class-balanced subset, which marks the run as partial.
         prompts: a YAML file with any of system, turn1, turn2 and turn3.
             "{options}" stands for the lettered options, and "{question}" for the stored question.
+            In Python it may also be a mapping.
         decoder: how a choice is read from a reply: strict, lenient, final or file.py:function.
         choose: reply, or likelihood to take the most probable letter at turns 1 and 2.
         shuffle_options: re-letter the options for each record.

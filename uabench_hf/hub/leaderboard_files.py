@@ -111,7 +111,9 @@ def _board_blocks(at: int, board: Board, ranked: Sequence[Ranked]) -> Iterator[B
     titles = [*(_SCORE_TITLES[name] for name in shows), *["L3 gain over silence"] * has_gain]
     ranking = f"{titles[0]} accuracy" if has_gain else titles[0].lower()
     caption = f"Ranked by {ranking}. Digest {board.digest[:12]}, n = {first.n:,}."
-    caption += " Accuracies are in percent." + f" {GENERATED}" * (board.origin == "generated")
+    caption += " Accuracies are in percent."
+    if board.origin == "generated":
+        caption += f" {GENERATED}"
     labels = ["Rank", "Model", "Marks"]
     sorting = Sorting(len(REFERENCE_TITLES), ranked_by=len(labels))
     yield Table(f"board-{at}", caption, [*labels, *titles], rows, len(labels), sorting=sorting)
