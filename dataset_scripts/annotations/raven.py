@@ -7,10 +7,10 @@ is named after its audio.
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from uabench_hf.dataset_scripts.annotations.annotation import (
     Annotation,
@@ -30,7 +30,7 @@ from uabench_hf.dataset_scripts.annotations.columns import (
 from uabench_hf.dataset_scripts.annotations.time_cells import seconds_in
 from uabench_hf.dataset_scripts.annotations.unread_columns import check_unread_columns
 from uabench_hf.errors import UABenchError
-from uabench_hf.sheets import Column, Row, Sheet, SheetFile, name_key, write_csv
+from uabench_hf.sheets import Column, Row, Sheet, SheetFile, name_key
 
 if TYPE_CHECKING:
     from uabench_hf.dataset_scripts.annotations.audio_folder import AudioFolder
@@ -160,29 +160,3 @@ def read(file: SheetFile, options: ReadingOptions, audio: "AudioFolder") -> Read
     elif has_file and name_key(sheet.headers["file"]).startswith("begin"):
         _check_times_are_in_files(file.path, reading, audio)
     return reading
-
-
-class Selection(NamedTuple):
-    start_s: float
-    end_s: float
-    label: str
-    score: float | None = None
-
-
-def write_table(path: Path, audio: Path, selections: Iterable[Selection], high_hz: float) -> None:
-    """Write one audio file's table, atomically and a row at a time. Boxes reach up to `high_hz`."""
-    header = [
-        *("Selection", "View", "Channel", "Begin Time (s)", "End Time (s)"),
-        *("Low Freq (Hz)", "High Freq (Hz)", "Begin File", "Begin Path", "File Offset (s)"),
-        *("Annotation", "Score"),
-    ]
-    whole_path = str(audio.absolute())
-    rows = (
-        [
-            *(number, "Spectrogram 1", 1, f"{start_s:.6f}", f"{end_s:.6f}"),
-            *(0.0, float(high_hz), audio.name, whole_path, f"{start_s:.6f}"),
-            *(" ".join(label.split()), None if score is None else f"{score:.4f}"),
-        ]
-        for number, (start_s, end_s, label, score) in enumerate(selections, 1)
-    )
-    write_csv(path, header, rows, separator="\t")

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from uabench_hf.acoustics.recordings import cancelling_warning
 from uabench_hf.dataset_scripts.annotations.annotation import some
 from uabench_hf.dataset_scripts.ships.cut_clips import cut_clips_warning
 from uabench_hf.dataset_scripts.ships.library import Library, Listing
@@ -159,6 +160,9 @@ def warnings_of(
     }
     if faults:
         found.append(f"{len(faults):,} files have a wrong header: {some(faults)}.")
+    files = (item.scanned.file for item in placed)
+    if rule.channel is None and (cancelling := cancelling_warning(files)):
+        found.append(cancelling)
     if silent := [item.recording.key for item in placed if not item.scanned.rms]:
         found.append(f"These are digital silence: {some(silent)}.")
     if statistics["dc_dominated"]:

@@ -208,6 +208,7 @@ def digest_of(
             # Generated samples may differ in their last bit from one machine to the next.
             None if library.origin == "generated" else item.scanned.file_sha256,
             *([item.recording.site] if item.recording.site else []),
+            *([clear] if not rule.channel and (clear := item.scanned.file.clear_channel) else []),
         )
         for item in placed
     )

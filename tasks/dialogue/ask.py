@@ -34,6 +34,7 @@ def prepare_clip(path: Path, start_s: float, length_s: float, channel: int | Non
     check_limit("--seconds", length_s, MAX_CLIP_S, "seconds")
     file = probe(path)
     check_channel(file, channel)
+    channel = channel or file.clear_channel
     if not 0 <= start_s < file.duration_s or not length_s > 0:
         raise UABenchError(
             f"{path} lasts {file.duration_s:g} s, so it has no {length_s:g} s from {start_s:g} s."

@@ -3,8 +3,9 @@
     file = probe(path)
     for segment in cut_segments(stream_resampled(file, 16_000)): ...
 
-Channels are numbered from 1, as on a recorder; None takes their mean. A span is a range of the
-file's own frames. `probe` reads little of a sound file, so damage within it shows while streaming.
+Channels are numbered from 1, as on a recorder; None takes their mean, unless they cancel in it. A
+span is a range of the file's own frames. `probe` reads little of a sound file, so damage within it
+shows while streaming.
 """
 
 import math
@@ -12,7 +13,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -40,6 +41,9 @@ RECORDING_SUFFIXES = frozenset(
 
 _BLOCK_SAMPLES = 1 << 18
 _FLAC_BLOCK_FRAMES = 4096
+_CHANNEL_PROBES, _PROBE_FRAMES = 8, 4096
+# Channels cancel if their mean has less than this share of the power that unrelated ones give.
+_CANCELLED_POWER = 0.1
 # Their length is a claim in the header, and does not follow from the file's size.
 _COMPRESSED = ("FLAC", "MP3", "OGG")
 _UNKNOWN_FRAMES = 2**63 - 1
@@ -63,6 +67,8 @@ class AudioFile:
     """Those that can be read."""
     header_fault: str | None = None
     """What is wrong with the length in its header, to follow the file's name in a sentence."""
+    clear_channel: int | None = None
+    """The loudest channel, which stands in for the mean if the channels cancel in that."""
 
     @property
     def duration_s(self) -> float:
@@ -165,6 +171,37 @@ def _measured(path: Path) -> tuple[AudioFile, bool]:
     return AudioFile(path, rate_hz, channels, frames, fault), is_short
 
 
+def _clear_channel(file: AudioFile) -> int | None:
+    """One hydrophone on two inputs of opposite polarity leaves only their noise in the mean."""
+    powers, power_of_sum = np.zeros(file.channels), 0.0
+    starts = range(0, file.frames, max(_PROBE_FRAMES, file.frames // _CHANNEL_PROBES))
+    # Damage, and a codec that cannot seek, leave what has been read.
+    with (
+        _opened(file.path) as sound,
+        suppress(soundfile.LibsndfileError),
+        np.errstate(all="ignore"),
+    ):
+        for start in starts:
+            if start:
+                sound.seek(start)
+            if len(block := sound.read(min(_PROBE_FRAMES, file.frames - start))):
+                powers += block.var(axis=0)
+                power_of_sum += block.sum(axis=1).var()
+    return int(powers.argmax()) + 1 if power_of_sum < _CANCELLED_POWER * powers.sum() else None
+
+
+def cancelling_warning(files: Iterable[AudioFile]) -> str | None:
+    """For files that are read without a stated channel."""
+    names = list(dict.fromkeys(file.path.name for file in files if file.clear_channel))
+    if not names:
+        return None
+    where = names[0] if len(names) == 1 else f"{len(names):,} files, such as {names[0]},"
+    return (
+        f"The channels of {where} cancel in their mean, so the loudest one is used in its place. "
+        "--channel picks another."
+    )
+
+
 def probe(path: Path, wrong_header: Literal["warn", "quiet", "refuse"] = "warn") -> AudioFile:
     """Recorders leave wrong lengths in headers, and such a file is read as far as it can be.
 
@@ -187,7 +224,7 @@ def probe(path: Path, wrong_header: Literal["warn", "quiet", "refuse"] = "warn")
     check_limit(f"The length of {path}", file.duration_s / 3600, MAX_RECORDING_HOURS, "hours")
     if file.header_fault and wrong_header == "warn":
         warn(f"{path} {file.header_fault}.")
-    return file
+    return replace(file, clear_channel=_clear_channel(file)) if file.channels > 1 else file
 
 
 def check_channel(file: AudioFile, channel: int | None) -> None:
@@ -202,6 +239,7 @@ def stream_mono(
 ) -> Iterator[Audio]:
     """Yield mono blocks at the file's own rate."""
     check_channel(file, channel)
+    channel = channel or file.clear_channel
     span = range(file.frames) if span is None else span
     # A block is also short in time, so that it stays small when a low rate is resampled.
     block_frames = min(_BLOCK_SAMPLES // file.channels, 16 * file.rate_hz)

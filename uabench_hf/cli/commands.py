@@ -20,7 +20,18 @@ _CLASSIFIERS = (
     "acoustic, hf:HUB_ID_OR_FOLDER or file.py:Class, or several joined by +."
 )
 _LIBRARIES = ("Oceanship", "QiandaoEar22", "VTUAD", "ShipsEar", "DeepShip")
-_FOR_OWN_RECORDINGS = ("labels", "sheet", "*_column", "*time*", "channel", "mapping")
+_FOR_AIS = ("log", "position", "radius_m", "margin_m", "outage_minutes", "ignore_moored")
+_FOR_OWN_RECORDINGS = (
+    "recording_pattern",
+    "ignore_columns",
+    "keep_where",
+    "labels",
+    "sheet",
+    "*_column",
+    "*time*",
+    "channel",
+    "mapping",
+)
 
 COMMANDS = (
     Command(
@@ -142,7 +153,7 @@ COMMANDS = (
             f"Import {library}, as it was downloaded and unpacked.",
             example=f"downloads/{library}",
             fixed={"dataset": library.lower()},
-            without=(*_FOR_OWN_RECORDINGS, "audio_root"),
+            without=(*_FOR_OWN_RECORDINGS, *_FOR_AIS, "audio_root"),
             required=("path",),
         )
         for library in _LIBRARIES
@@ -154,8 +165,23 @@ COMMANDS = (
         "Import your own recordings, labelled by label files or by class folders.",
         example="recordings --labels labels.xlsx --name harbour",
         fixed={"dataset": "table"},
-        without=("audio_root",),
+        without=(*_FOR_AIS, "audio_root"),
         required=("path", "name"),
+    ),
+    Command(
+        "import ais",
+        "data:import_dataset",
+        results.imported,
+        "Import your own timestamped recordings, labelled by an AIS log.\n\n"
+        "In a table, --vessel-column names the MMSIs, --start-column the times and --label-column "
+        "the ship types. The log's times are in UTC, unless they or --label-time-zone say not.",
+        example="week-1 --log ais.csv --position 55.7,12.6 --radius-m 1000 --name week-1",
+        fixed={"dataset": "ais"},
+        without=(
+            *("labels", "audio_root", "file_column", "end_column", "duration_column"),
+            *("site_column", "recording_*", "ignore_columns", "keep_where"),
+        ),
+        required=("path", "name", "log", "position", "radius_m"),
     ),
     Command(
         "ships demo",
@@ -208,7 +234,7 @@ COMMANDS = (
         "ships predict",
         "ship_labelling:predict",
         results.spans,
-        "Label new recordings by time span. The same command resumes.",
+        "Label new recordings by time span, and list the passages. The same command resumes.",
         example="runs/my-harbour deployment --min-seconds 30 --reject",
         repeated=("model",),
     ),

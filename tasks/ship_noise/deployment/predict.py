@@ -1,229 +1,154 @@
-"""Labelling a deployment: threads read and describe the audio, and the caller's runs the model."""
+"""Labelling a deployment into a folder, with only as much work as the folder still needs."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from itertools import groupby
-from operator import itemgetter
-from pathlib import Path
-from typing import Any
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import TypedDict
 
 import joblib
-import numpy as np
 
-from uabench_hf.acoustics.recordings import RECORDING_SUFFIXES, AudioFile, check_channel, probe
-from uabench_hf.console import note, printable, progress, warn
+from uabench_hf.acoustics.recordings import cancelling_warning
+from uabench_hf.console import note, warn
 from uabench_hf.dataset_scripts.annotations.annotation import some
-from uabench_hf.dataset_scripts.annotations.label_files import LABEL_SUFFIXES
-from uabench_hf.dataset_scripts.annotations.recorder_names import start_time_in
-from uabench_hf.dataset_scripts.ships.library import files_under
-from uabench_hf.errors import UABenchError, problem_list
-from uabench_hf.files import file_sha256
-from uabench_hf.model import SAMPLE_RATE_HZ
-from uabench_hf.model_adapters.classifiers.base import KnownClassifier
-from uabench_hf.parallel import read_ahead
-from uabench_hf.tasks.ship_noise import kinds
-from uabench_hf.tasks.ship_noise.deployment.outputs import SKIPPED_FILE, Input, Outputs, Receipt
-from uabench_hf.tasks.ship_noise.deployment.spans import UNKNOWN, SpanRules, Spans, WindowAnswers
-from uabench_hf.tasks.ship_noise.deployment.windows import (
-    Batch,
-    BatchReader,
-    batch_starts,
-    window_count,
-)
-from uabench_hf.tasks.ship_noise.diagnostics.novelty import (
-    ENCODER,
-    NOVELTY_FILE,
-    NoveltyModel,
-    read_novelty,
-)
-from uabench_hf.tasks.ship_noise.trained import TrainedModel
+from uabench_hf.errors import UABenchError
+from uabench_hf.tasks.ship_noise.deployment.folder import PredictionFolder
+from uabench_hf.tasks.ship_noise.deployment.inputs import Input, NameClock, Opened, nothing_readable
+from uabench_hf.tasks.ship_noise.deployment.labeller import Heard, Labeller
+from uabench_hf.tasks.ship_noise.deployment.outputs import SKIPPED_FILE, file_names
+from uabench_hf.tasks.ship_noise.deployment.passages import Passage
+from uabench_hf.tasks.ship_noise.deployment.receipts import Receipt
+from uabench_hf.tasks.ship_noise.deployment.spans import UNKNOWN, SpanRules
 
-_VERSION = 1  # raised whenever the outputs change, so that older ones are made again
 _MUCH_OF_A_FILE = 1 / 3
 
 
+class LabelledFile(TypedDict):
+    file: str
+    seconds: dict[str, float]
+    """Of each label, the longest first."""
+    csv: str
+    audacity: str
+    raven: str
+    unfamiliar_s: float | None
+
+
 @dataclass(frozen=True)
-class Labeller:
-    """All that decides a recording's spans."""
+class Labelled:
+    files: list[LabelledFile]
+    receipts: list[Receipt]
+    """Of the same recordings: those that the command named."""
+    passages: list[Passage]
+    """In the whole folder."""
 
-    trained: TrainedModel
-    classifier: KnownClassifier
-    novelty: NoveltyModel | None
-    channel: int | None
+
+def _warn_of_audio(opened: Collection[Opened], labeller: Labeller) -> None:
+    files, rate_hz = [each.file for each in opened], labeller.front_end.sample_rate_hz
+    if narrow := [file.path.name for file in files if file.rate_hz < rate_hz]:
+        warn(
+            f"These are sampled below the model's {rate_hz / 1000:g} kHz, so their upper bands are "
+            f"empty. Unless the training audio was too, the labels are unreliable: {some(narrow)}."
+        )
+    if labeller.channel is None and (cancelling := cancelling_warning(files)):
+        warn(cancelling)
+
+
+def _warn_of_unfamiliar(files: Collection[LabelledFile]) -> None:
+    shares = {
+        file["file"]: (file["unfamiliar_s"] or 0) / (sum(file["seconds"].values()) or 1)
+        for file in files
+    }
+    if odd := [f"{name} ({part:.0%})" for name, part in shares.items() if part >= _MUCH_OF_A_FILE]:
+        warn(
+            "Much of these recordings is unfamiliar: it is unlike the training audio, so its "
+            f"labels mean little. --reject answers {UNKNOWN} there: {some(odd)}."
+        )
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """One command's work on a folder."""
+
+    labeller: Labeller
+    folder: PredictionFolder
     rules: SpanRules
+    clock: NameClock
 
-    def settings(self) -> dict[str, Any]:
-        return {
-            "version": _VERSION,
-            "model": [file_sha256(path) for path in files_under(self.trained.folder)],
-            "novelty": self.novelty and self.novelty.sha256,
-            "channel": self.channel,
-            "rules": asdict(self.rules),
-        }
+    def _is_done(self, item: Input, opened: Opened) -> bool:
+        """Whether the folder holds the model's answers. If so, they get this command's rules."""
+        known = self.folder.receipts.by_recording.get(item.whole_path)
+        wanted = self.labeller.model_sha256, opened.version, self.labeller.channel
+        if not known or (known.model_sha256, known.audio_version, known.asked_channel) != wanted:
+            return False
+        update = {"rules": self.rules, "start": self.clock.start_of(item.path)}
+        if (
+            renewed := known.model_copy(update=update)
+        ).model_dump_json() != known.model_dump_json():
+            self.folder.receipts.save(renewed)
+        return True
 
-    def answers(
-        self, file: AudioFile, batches: Iterable[Batch | UABenchError]
-    ) -> WindowAnswers | UABenchError:
-        """Return the error of a damaged recording. One of the model's is raised."""
-        count, done = window_count(file), 0
-        scores = np.zeros((count, len(self.classifier.card.classes)))
-        is_dead, is_unfamiliar = np.zeros((2, count), bool)
-        for batch in batches:
-            if isinstance(batch, UABenchError):
-                return batch
-            live = done + np.flatnonzero(~batch.is_dead)
-            is_dead[done : done + len(batch.is_dead)] = batch.is_dead
-            done += len(batch.is_dead)
-            if batch.live:
-                if self.novelty:
-                    descriptions = batch.live.values(ENCODER).read()
-                    is_unfamiliar[live] = self.novelty.is_unfamiliar(descriptions)
-                scores[live] = self.classifier.scores(batch.live)
-        return WindowAnswers(file.duration_s, scores, is_dead, is_unfamiliar)
+    def _receipt(self, item: Input, name: str, opened: Opened, heard: Heard) -> Receipt:
+        labeller, receipts = self.labeller, self.folder.receipts
+        known = receipts.by_recording.get(item.whole_path)
+        return Receipt(
+            recording=item.whole_path,
+            name=name,
+            shown=known.shown if known else receipts.distinct_path(item),
+            fingerprint=item.fingerprint(),
+            model_sha256=labeller.model_sha256,
+            audio_version=opened.version,
+            asked_channel=labeller.channel,
+            channel=labeller.channel or opened.file.clear_channel,
+            parts=heard.parts,
+            high_hz=min(opened.file.rate_hz, labeller.front_end.sample_rate_hz) / 2,
+            start=self.clock.start_of(item.path),
+            rules=self.rules,
+        )
 
+    def _summary(self, item: Input, receipt: Receipt) -> LabelledFile:
+        spans, out = self.folder.spans(receipt), self.folder.outputs.path
+        paths = {kind: str(out / name) for kind, name in file_names(receipt.name).items()}
+        return LabelledFile(
+            file=str(item.path),
+            seconds=spans.seconds(),
+            csv=paths["csv"],
+            audacity=paths["audacity"],
+            raven=paths["raven"],
+            unfamiliar_s=round(spans.answers.unfamiliar_s(), 3) if self.labeller.novelty else None,
+        )
 
-def novelty_of(trained: TrainedModel, is_needed: bool) -> NoveltyModel | None:
-    novelty = read_novelty(trained.run.path)
-    if novelty is None and is_needed:
-        fix = "Only `uabench ships train` and `uabench ships assess` write it."
-        if trained.run.info.kind in (kinds.TRAIN, kinds.ASSESS):
-            fix = (
-                "Repeat the command that made the run: it adds the file and keeps the model. The "
-                "training audio must have two groups or more."
+    def run(
+        self,
+        opened: Mapping[Input, Opened],
+        unreadable: Mapping[Input, str],
+        skip_bad: bool,
+        workers: int | None,
+    ) -> Labelled:
+        folder, problems = self.folder, dict(unreadable)
+        names = folder.admit(opened)
+        to_do = {item: each for item, each in opened.items() if not self._is_done(item, each)}
+        if len(to_do) < len(opened):
+            note(f"Resuming: {len(opened) - len(to_do):,} of {len(opened):,} files are done.")
+        _warn_of_audio(to_do.values(), self.labeller)
+        files = {item: each.file for item, each in to_do.items()}
+        for item, heard in self.labeller.hear(files, workers or joblib.cpu_count()):
+            if isinstance(heard, Heard):
+                folder.add(self._receipt(item, names[item], opened[item], heard), heard.answers)
+            elif skip_bad:
+                problems[item] = heard
+            else:
+                raise UABenchError(f"{heard} --skip-bad leaves it out, and keeps what is done.")
+        done = [item for item in opened if item not in problems]
+        if not done:
+            raise nothing_readable(list(problems.values()))
+
+        passages = folder.write_all()
+        folder.write_skipped(problems, done)
+        receipts = [folder.receipts.by_recording[item.whole_path] for item in done]
+        summaries = list(map(self._summary, done, receipts))
+        if not self.rules.reject:
+            _warn_of_unfamiliar(summaries)
+        if problems:
+            headline = (
+                f"These files are left out, and listed in {folder.outputs.path / SKIPPED_FILE}:"
             )
-        raise UABenchError(f"--reject needs {NOVELTY_FILE}, which {trained.run.path} lacks. {fix}")
-    return novelty
-
-
-def _recordings_in(folder: Path) -> list[Input]:
-    paths = list(files_under(folder))
-    suffixes = {path.suffix.lower() for path in paths}
-    if not suffixes & RECORDING_SUFFIXES:
-        raise UABenchError(f"There is no audio file, such as WAV, FLAC or AIFF, in {folder}.")
-    if others := sorted(suffixes - {*RECORDING_SUFFIXES, *LABEL_SUFFIXES, ""}):
-        note(f"In {folder}, files of these kinds are left out: {some(others)}.")
-    return [Input(path, folder) for path in paths if path.suffix.lower() in RECORDING_SUFFIXES]
-
-
-def _inputs(paths: Sequence[Path], time_format: str | None) -> list[Input]:
-    inputs: dict[Path, Input] = {}
-    for path in paths:
-        for item in _recordings_in(path) if path.is_dir() else [Input(path)]:
-            inputs.setdefault(item.whole_path, item)
-    names = [item.path.as_posix() for item in inputs.values()]
-    if not names:
-        raise UABenchError("There is nothing to label. Name a recording, or a folder of them.")
-    if time_format is not None and not any(start_time_in(name, time_format) for name in names):
-        raise UABenchError(
-            f"--time-format {time_format!r} gives no time for any file, such as {names[0]!r}."
-        )
-    return list(inputs.values())
-
-
-def _probed(item: Input, channel: int | None) -> AudioFile:
-    if printable(path := str(item.whole_path)) != path:
-        raise UABenchError(f"{item.path} has a path that is not printable text. Rename it.")
-    file = probe(item.path)
-    check_channel(file, channel)
-    return file
-
-
-def _answered(
-    labeller: Labeller, files: Mapping[Input, AudioFile], threads: int
-) -> Iterator[tuple[Input, WindowAnswers | UABenchError]]:
-    """Yield each file's answers in order, with one batch in memory for each thread."""
-    reader = BatchReader(labeller.channel)
-
-    def read(job: tuple[Input, int]) -> tuple[Input, Batch | UABenchError]:
-        item, first_window = job
-        try:
-            return item, reader.read(files[item], first_window)
-        except UABenchError as error:
-            return item, UABenchError(str(error))  # without its traceback, which holds the audio
-
-    jobs = ((item, first) for item, file in files.items() for first in batch_starts(file))
-    total = sum(len(batch_starts(file)) for file in files.values())
-    with progress(read_ahead(read, jobs, threads), "Labelling", total, "batch") as batches:
-        for item, own in groupby(batches, itemgetter(0)):
-            yield item, labeller.answers(files[item], map(itemgetter(1), own))
-
-
-def _warn_of_low_rates(files: Iterable[AudioFile]) -> None:
-    if narrow := [file.path.name for file in files if file.rate_hz < SAMPLE_RATE_HZ]:
-        warn(
-            f"{len(narrow)} file(s), such as {narrow[0]}, are sampled below 16 kHz, so their upper "
-            "bands are empty. Unless the training audio was too, the labels are unreliable."
-        )
-
-
-def _warn_of_unfamiliar(receipts: Mapping[Input, Receipt]) -> None:
-    shares = {item: (each.unfamiliar_s or 0) / each.duration_s for item, each in receipts.items()}
-    odd = [f"{item.path} ({part:.0%})" for item, part in shares.items() if part >= _MUCH_OF_A_FILE]
-    if odd:
-        warn(
-            f"Much of {len(odd):,} file(s) is unfamiliar: it is unlike the training audio, so its "
-            f"labels mean little. --reject answers {UNKNOWN} there. They are: {some(odd)}."
-        )
-
-
-def predict(
-    labeller: Labeller,
-    paths: Sequence[Path],
-    out: Path,
-    *,
-    skip_bad: bool = False,
-    time_format: str | None = None,
-    workers: int | None = None,
-) -> list[dict[str, Any]]:
-    """Write the spans of each recording that `out` lacks, and return what it holds for all."""
-    if out.is_file():
-        raise UABenchError(f"{out} is a file. --out takes a folder.")
-    inputs, classes = _inputs(paths, time_format), labeller.classifier.card.classes
-    outputs = Outputs(out, inputs, classes, labeller.settings())
-    receipts, files, made_from, problems = {}, {}, {}, {}
-    for item in inputs:
-        if receipt := outputs.finished(item):
-            receipts[item] = receipt
-            continue
-        try:
-            # Before the length is read, in case a recorder is still writing the file.
-            made_from[item] = outputs.made_from(item) if item.path.is_file() else ""
-            files[item] = _probed(item, labeller.channel)
-        except UABenchError as error:
-            problems[item] = str(error)
-    if problems and not skip_bad:
-        headline = "Nothing was labelled, as some files cannot be read. --skip-bad leaves them out:"
-        raise problem_list(headline, list(problems.values()))
-    if receipts:
-        note(f"Resuming: {len(receipts):,} of {len(inputs):,} files are done.")
-    _warn_of_low_rates(files.values())
-
-    for item, answers in _answered(labeller, files, workers or joblib.cpu_count()):
-        if isinstance(answers, WindowAnswers):
-            spans = Spans(answers, classes, labeller.rules)
-            unfamiliar_s = round(answers.unfamiliar_s(), 3) if labeller.novelty else None
-            receipts[item] = outputs.write(item, files[item], made_from[item], spans, unfamiliar_s)
-        elif skip_bad:
-            problems[item] = str(answers)
-        else:
-            raise UABenchError(f"{answers} --skip-bad leaves it out, and keeps what is done.")
-    if not receipts:
-        raise problem_list("Nothing was labelled, as no file can be read:", list(problems.values()))
-
-    receipts = {item: receipts[item] for item in inputs if item in receipts}
-    outputs.write_sheet(receipts, time_format)
-    outputs.write_skipped(problems)
-    if not labeller.rules.reject:
-        _warn_of_unfamiliar(receipts)
-    if problems:
-        headline = f"{len(problems):,} file(s) are left out, and listed in {out / SKIPPED_FILE}:"
-        warn("\n  ".join([headline, *problems.values()]))
-    return [
-        {
-            "file": str(item.path),
-            "seconds": receipt.seconds,
-            **{kind: str(path) for kind, path in outputs.paths(item).items()},
-            "unfamiliar_s": receipt.unfamiliar_s,
-        }
-        for item, receipt in receipts.items()
-    ]
+            warn("\n  ".join([headline, *problems.values()]))
+        return Labelled(summaries, receipts, passages)

@@ -1,11 +1,10 @@
-"""Turning the answers for a recording's windows into labelled spans of time.
+"""Turning a model's answers for windows into labelled spans of time.
 
-Windows are 3 s long and start every 1.5 s. Each speaks for its middle 1.5 s; the first reaches
-back to the start of the file, and the last on to its end.
+Windows overlap by half. Each speaks for its middle half; the first reaches back to the start of
+the file, and the last on to its end. A label is a number into `label_names`.
 """
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -13,10 +12,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uabench_hf.arrays import Floats, Ints
-from uabench_hf.tasks.ship_noise.deployment.windows import HOP_S
+from uabench_hf.dataset_scripts.ais.stretches import UNKNOWN
+from uabench_hf.sheets import name_key
+from uabench_hf.tasks.ship_noise.deployment.smoothing import run_bounds, smoothed
 
 SILENCE = "(no signal)"
-UNKNOWN = "(unknown)"
+
+_BACKGROUND_NAMES = (
+    *("background", "backgroundnoise", "ambient", "ambientnoise", "naturalambientnoise", "noise"),
+    *("noship", "novessel", "noboat", "none", "quiet"),
+)
+
+
+def is_background(label: str) -> bool:
+    return name_key(label) in _BACKGROUND_NAMES
+
+
+def label_names(classes: Sequence[str]) -> list[str]:
+    return [*classes, UNKNOWN, SILENCE]
 
 
 @dataclass(frozen=True)
@@ -35,78 +48,116 @@ class SpanRules:
     merge: bool = True
     reject: bool = False
     min_seconds: float = 0.0
+    detect: str | None = None
+    """The class that a window gets exactly when its score for it reaches `threshold`."""
+    threshold: float = 0.0
+
+    def passage_classes(self, classes: Sequence[str]) -> list[str]:
+        if self.detect is not None:
+            return [self.detect]
+        return [name for name in classes if not is_background(name)]
 
 
 @dataclass(frozen=True)
 class WindowAnswers:
     """Each array has a row for each window of one recording."""
 
-    duration_s: float
+    edges_s: Floats
+    """Where each window's share of the time starts, and then where the recording ends."""
     scores: Floats
     is_dead: NDArray[np.bool_]
     is_unfamiliar: NDArray[np.bool_]
 
-    def edges_s(self) -> Floats:
-        return np.hstack([0, (np.arange(1, len(self.scores)) + 0.5) * HOP_S, self.duration_s])
+    def part(self, windows: slice) -> "WindowAnswers":
+        edges_s = self.edges_s[windows.start : windows.stop + 1]
+        return WindowAnswers(
+            edges_s, self.scores[windows], self.is_dead[windows], self.is_unfamiliar[windows]
+        )
 
     def unfamiliar_s(self) -> float:
-        return float(np.diff(self.edges_s())[self.is_unfamiliar].sum())
+        return float(np.diff(self.edges_s)[self.is_unfamiliar].sum())
 
 
-def smoothed(labels: Ints, least: int) -> Ints:
-    """Change as few labels as possible so that every run is `least` long, or is the only one."""
-    count, least = len(labels), min(least, len(labels))
-    names = np.unique(labels)
-    # votes[end, name] is how many of the first `end` labels are that name.
-    votes = np.vstack([np.zeros(len(names)), np.cumsum(labels[:, None] == names, axis=0)])
-    # Of the first `end` labels, kept[end] can stay. The last run then has this start and name.
-    kept = np.full(count + 1, -np.inf)
-    last_start, last_name = np.zeros((2, count + 1), int)
-    kept[0] = 0
-    best_opening, best_start = np.full(len(names), -np.inf), np.zeros(len(names), int)
-    for end in range(least, count + 1):
-        opening = kept[end - least] - votes[end - least]
-        best_start[opening > best_opening] = end - least
-        best_opening = np.maximum(best_opening, opening)
-        totals = best_opening + votes[end]
-        name = totals.argmax()
-        kept[end], last_start[end], last_name[end] = totals[name], best_start[name], names[name]
-    result, end = np.empty_like(labels), count
-    while end:
-        result[last_start[end] : end] = last_name[end]
-        end = last_start[end]
-    return result
+@dataclass(frozen=True)
+class Track:
+    """The windows of a timeline, with only what decides their labels."""
+
+    edges_s: Floats
+    best: Ints
+    """Each window's best label, apart from a class that is detected."""
+    evidence: Floats | None
+    """Each window's score for that class, or -inf if it can have no class."""
+
+    @classmethod
+    def of(
+        cls, parts: Iterable[WindowAnswers], classes: Sequence[str], rules: SpanRules
+    ) -> "Track":
+        edges_s, best, evidence = [np.zeros(1)], [], []
+        for answers in parts:
+            scores = answers.scores.copy()
+            is_refused = answers.is_unfamiliar & rules.reject
+            if rules.detect is not None:
+                column = classes.index(rules.detect)
+                evidence.append(np.where(answers.is_dead | is_refused, -np.inf, scores[:, column]))
+                scores[:, column] = -np.inf
+            labels = scores.argmax(axis=1).astype(np.int16)
+            labels[is_refused] = len(classes)
+            # Levels are relative to a window's peak, so a dead channel would get a confident label.
+            labels[answers.is_dead] = len(classes) + 1
+            best.append(labels)
+            edges_s.append(edges_s[-1][-1] + answers.edges_s[1:] - answers.edges_s[0])
+        return cls(np.hstack(edges_s), np.hstack(best), np.hstack(evidence) if evidence else None)
+
+    def detected(self, threshold: float, min_seconds: float) -> Ints:
+        """Return 1 for each window in a detection, and 0 for the others."""
+        assert self.evidence is not None
+        is_above = (self.evidence >= threshold).astype(np.int8)
+        return smoothed(is_above, self.edges_s, min_seconds, background=[0])
+
+    def labels(self, classes: Sequence[str], rules: SpanRules) -> Ints:
+        background = [at for at, name in enumerate(classes) if is_background(name)]
+        if rules.detect is None:
+            return smoothed(self.best, self.edges_s, rules.min_seconds, background)
+        detected, labels = self.detected(rules.threshold, rules.min_seconds), self.best.copy()
+        for first, stop in pairwise(run_bounds(detected)):
+            if detected[first]:
+                labels[first:stop] = classes.index(rules.detect)
+            else:
+                edges_s = self.edges_s[first : stop + 1]
+                labels[first:stop] = smoothed(
+                    labels[first:stop], edges_s, rules.min_seconds, background
+                )
+        return labels
 
 
+@dataclass(frozen=True)
 class Spans:
     """A recording's spans, which are made anew each time that they are iterated."""
 
-    def __init__(self, answers: WindowAnswers, classes: Sequence[str], rules: SpanRules) -> None:
-        self._answers, self._classes = answers, classes
-        self._names = [*classes, UNKNOWN, SILENCE]
-        labels = answers.scores.argmax(axis=1)
-        if rules.reject:
-            labels[answers.is_unfamiliar] = len(classes)
-        # Levels are relative to a window's peak, so a dead channel would get a confident label.
-        labels[answers.is_dead] = len(classes) + 1
-        if rules.min_seconds > HOP_S:
-            labels = smoothed(labels, math.ceil(rules.min_seconds / HOP_S))
-        changes = np.flatnonzero(np.diff(labels)) + 1 if rules.merge else np.arange(1, len(labels))
-        self._labels, self._bounds = labels, np.hstack([0, changes, len(labels)])
+    answers: WindowAnswers
+    labels: Ints
+    classes: Sequence[str]
+    merge: bool = True
+    pauses: Sequence[int] = ()
+    """The windows before which the recorder paused. No span crosses a pause."""
 
     def __iter__(self) -> Iterator[Span]:
-        answers, edges_s = self._answers, self._answers.edges_s()
-        for first, end in pairwise(self._bounds):
-            label = self._labels[first]
-            score, scores = None, [None] * len(self._classes)
-            if label < len(self._classes):
-                scores = answers.scores[first:end][~answers.is_dead[first:end]].mean(0).tolist()
+        answers, names = self.answers, label_names(self.classes)
+        bounds = run_bounds(self.labels) if self.merge else range(len(self.labels) + 1)
+        for first, stop in pairwise(sorted({*bounds, *self.pauses})):
+            label, live = (
+                self.labels[first],
+                answers.scores[first:stop][~answers.is_dead[first:stop]],
+            )
+            score, scores = None, [None] * len(self.classes)
+            if label < len(self.classes) and len(live):
+                scores = live.mean(axis=0).tolist()
                 score = scores[label]
-            start_s, end_s = float(edges_s[first]), round(float(edges_s[end]), 6)
-            yield Span(start_s, end_s, self._names[label], score, scores)
+            start_s, end_s = answers.edges_s[[first, stop]].tolist()
+            yield Span(start_s, end_s, names[label], score, scores)
 
     def seconds(self) -> dict[str, float]:
         """Return the time of each label, the longest first."""
-        totals = np.bincount(self._labels, np.diff(self._answers.edges_s())).tolist()
-        pairs = sorted(zip(self._names, totals, strict=False), key=lambda pair: -pair[1])
-        return {name: round(total, 3) for name, total in pairs if total}
+        totals = np.bincount(self.labels, np.diff(self.answers.edges_s)).tolist()
+        pairs = zip(label_names(self.classes), totals, strict=False)
+        return {name: round(s, 3) for name, s in sorted(pairs, key=lambda pair: -pair[1]) if s}

@@ -3,13 +3,11 @@
 from datetime import datetime, timedelta
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from tests.support.labels import listed, spans, write_files, write_folder
 from uabench_hf.dataset_scripts.annotations import raven
 from uabench_hf.errors import UABenchError
-from uabench_hf.sheets import write_csv
 
 A, B = "s_20230401T080000Z.wav", "s_20230401T080020Z.wav"
 FILE_START_S = {A: 0, B: 20, "gone_20230402T080000Z.wav": 80}
@@ -165,25 +163,6 @@ def test_every_format_names_a_bad_row_once_and_keeps_the_others(read, form, row,
     listing = read(written(form, [*SPANS, row]))
     assert spans(listing) == SPANS
     assert [complaint in problem for problem in listing.problems] == [True]
-
-
-def test_what_predict_writes_imports_again(tmp_path):
-    root = write_folder(tmp_path / "audio", {"north/x.wav": 9, "south/x.wav": 9})
-    own = [(0, 2.25, '=big "one"'), (2.25, 3.75, '=big "one"'), (3.75, 9, "tug")]
-    for site in ("north", "south"):
-        audio, stem = root / site / "x.wav", f"{site}-x"
-        selections = [raven.Selection(*row, np.float32(0.5)) for row in own]
-        raven.write_table(
-            tmp_path / "raven" / f"{stem}{raven.TABLE_SUFFIX}", audio, selections, 100
-        )
-        header = ["file", "start_s", "end_s", "label", "score", "score_tug"]
-        rows = [[str(audio), *row, 0.5, 0.5] for row in own]
-        write_csv(tmp_path / "csv" / f"{stem}.predicted.csv", header, rows)
-        write_files(tmp_path / "txt", {f"{stem}.predicted.txt": lines("", own, "\t")})
-    expected = [(f"{site}/x.wav", *row) for site in ("north", "south") for row in own]
-    for folders in (["raven"], ["csv"], ["txt"], ["raven", "csv", "txt"]):
-        listing = listed(root, *(tmp_path / folder for folder in folders))
-        assert (spans(listing), listing.problems) == (expected, [])
 
 
 def test_a_raven_selection_runs_on_into_the_next_file(read):

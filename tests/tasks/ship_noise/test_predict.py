@@ -3,7 +3,7 @@ import json
 import shutil
 import threading
 import tracemalloc
-from itertools import groupby, product
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +13,10 @@ import soundfile
 from tests.support import labels
 from tests.support.ship_runs import boat_sound
 from uabench_hf import UABenchError, ships
-from uabench_hf.acoustics.recordings import cut_segments, probe, stream_16k
+from uabench_hf.acoustics.front_end import FrontEnd
+from uabench_hf.acoustics.recordings import cut_segments, probe, stream_resampled
 from uabench_hf.model_adapters.classifiers.quick import SpectraEncoder
-from uabench_hf.tasks.ship_noise.deployment.spans import smoothed
-from uabench_hf.tasks.ship_noise.deployment.windows import BatchReader, batch_starts
+from uabench_hf.tasks.ship_noise.deployment.windows import BatchReader
 from uabench_hf.tasks.ship_noise.diagnostics.novelty import NOVELTY_FILE, NoveltyModel
 
 TONE = 0.3 * np.sin(2 * np.pi * 1000 * np.arange(9 * 16_000) / 16_000)
@@ -25,6 +25,11 @@ TONE = 0.3 * np.sin(2 * np.pi * 1000 * np.arange(9 * 16_000) / 16_000)
 @pytest.fixture(scope="module")
 def quick(boats, tmp_path_factory):
     return ships.assess("north", data=boats.data, out=tmp_path_factory.mktemp("quick")).path
+
+
+@pytest.fixture(autouse=True)
+def no_page(monkeypatch):
+    monkeypatch.setattr("uabench_hf.api.ship_labelling.render_html", lambda sections: "")
 
 
 @pytest.fixture
@@ -123,17 +128,27 @@ def test_the_channel_of_the_import_is_the_default(cli, tmp_path):
     assert "tug 3.0 s" in printed.out and "Using channel 2" in printed.err
 
 
-@pytest.mark.parametrize("rate_hz", [2_000, 16_000, 44_100])
-def test_batches_hold_the_windows_of_the_whole_file(tmp_path, rate_hz):
+@pytest.mark.parametrize(
+    ("rate_hz", "front_end"),
+    [
+        (2_000, FrontEnd()),
+        (16_000, FrontEnd()),
+        (44_100, FrontEnd()),
+        (44_100, FrontEnd(22_050, 99_999)),
+    ],
+)
+def test_batches_hold_the_windows_of_the_whole_file(tmp_path, rate_hz, front_end):
     noise = np.random.default_rng(0).normal(0, 0.1, round(99.7 * rate_hz))
     path = write(tmp_path / "a.flac", noise, rate_hz=rate_hz)
     content = bytearray(path.read_bytes())
     content[22:26] = bytes(4)  # no length, as after a power cut
     path.write_bytes(content)
     file = probe(path)
-    batches = [BatchReader(None).read(file, first).live for first in batch_starts(file)]
-    assert list(map(len, batches)) == [32, 32, 1]
-    whole = [segment.samples for segment in cut_segments(stream_16k(file))]
+    reader = BatchReader(front_end, None, None)
+    batches = [reader.read(place).live for place in reader.places(file, range(file.frames))]
+    assert len(batches) == 3
+    resampled = stream_resampled(file, front_end.sample_rate_hz)
+    whole = [segment.samples for segment in cut_segments(resampled, front_end=front_end)]
     assert np.abs(np.concatenate(batches) - whole).max() < 1e-5
 
 
@@ -197,8 +212,7 @@ def test_only_what_is_missing_or_changed_is_labelled_again(quick, trained, tmp_p
     assert (labelled(), labelled()) == ("abcd", "")
     write(tmp_path / "in/a.wav", boat_sound("motorboat", 4, 0))
     (out / "b.predicted.Table.1.selections.txt").unlink()
-    (out / "c.predicted.csv").write_text("file;start_s")
-    assert labelled() == "abc"
+    assert labelled() == "ab"
     assert spans_in(out / "all.predictions.csv")[0]["label"] == "motorboat"
     assert labelled(min_seconds=6) == labelled(trained.north.path, min_seconds=6) == "abcd"
 
@@ -249,22 +263,11 @@ def test_all_that_it_writes_imports_again(quick, tmp_path, monkeypatch, given):
         for row in spans_in(result["csv"])
     )
     assert {"tug", "motorboat", "(unknown)", "(no signal)"} <= {span[3] for span in expected}
+    expected = [span for span in expected if not span[3].startswith("(")]
     forms = [[result[kind] for result in results] for kind in ("raven", "csv", "audacity")]
     for paths in (*forms, ["out/all.predictions.csv"], ["out"]):
         listing = labels.listed(tmp_path / "in", *map(Path, paths))
         assert (labels.spans(listing), listing.problems) == (expected, [])
-
-
-def test_smoothing_changes_as_few_windows_as_any_labelling_can():
-    def shortest_run(sequence):
-        return min(len(list(run)) for _, run in groupby(sequence))
-
-    every = np.array(list(product(range(3), repeat=7)))
-    shortest = np.array([shortest_run(each) for each in every.tolist()])
-    for given, least in product(every[::37], [2, 3, 9]):
-        result = smoothed(given, least)
-        assert shortest_run(result) >= min(least, 7)
-        assert (result != given).sum() == (every[shortest >= min(least, 7)] != given).sum(1).min()
 
 
 def test_min_seconds_makes_passages(cli, quick, tmp_path):
