@@ -83,7 +83,7 @@ class ClockCells:
     """Reads the dates and times of one sheet. One date such as 25/03 settles the order for all."""
 
     def __init__(self, rows: Iterable[Row], columns: Iterable[str]) -> None:
-        texts = set()
+        texts: set[str] = set()
         for row in rows:
             texts.update(_date_cell(row, role) for role in ("day", "start day", "end day"))
             for column in columns:

@@ -149,6 +149,8 @@ def new_reading(kind: str, sheet: Sheet, say_rivals_of: Iterable[str] = tuple(NA
 def filled(row: Row, role: str) -> str:
     if not (text := row.text(role)):
         raise row.error(role, "is empty.")
+    if text.casefold() in ("nan", "<na>"):
+        raise row.error(role, f"is {text}, which stands for an empty cell.")
     return text
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from uabench_hf.acoustics.recordings import check_channel, probe, stream_16k
+from uabench_hf.acoustics.recordings import check_channel, probe, stream_resampled
 from uabench_hf.arrays import Audio
 from uabench_hf.dataset_scripts.synthetic.questions import questions
 from uabench_hf.errors import UABenchError, check_limit
@@ -41,7 +41,7 @@ def prepare_clip(path: Path, start_s: float, length_s: float, channel: int | Non
         )
     first = int(start_s * file.rate_hz)
     span = range(first, min(file.frames, first + max(1, round(length_s * file.rate_hz))))
-    audio = np.concatenate(list(stream_16k(file, channel, span)))
+    audio = np.concatenate(list(stream_resampled(file, SAMPLE_RATE_HZ, channel, span)))
     steps = []
     if file.channels > 1:
         mixed = f"mixed {file.channels} channels to their mean"

@@ -222,6 +222,7 @@ def test_prefixed_time_columns_are_found(run, tmp_path):
 
 def test_a_failed_formula_is_not_a_label(run):
     assert "row 2: label is #N/A" in run("file,label\nb.flac,#N/A\n", status=1).err
+    assert "row 2: label is NaN" in run("file,label\nb.flac,NaN\n", status=1).err
 
 
 def test_minutes_that_excel_took_for_hours_do_not_pass_in_a_long_file(cli, tmp_path):

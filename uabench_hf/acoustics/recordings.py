@@ -286,12 +286,6 @@ def stream_resampled(
     yield np.pad(tail, (0, left - len(tail)))
 
 
-def stream_16k(
-    file: AudioFile, channel: int | None = None, span: range | None = None
-) -> Iterator[Audio]:
-    return stream_resampled(file, SAMPLE_RATE_HZ, channel, span)
-
-
 def segment_count(samples: int, front_end: FrontEnd = PAPER_FRONT_END) -> int:
     """Return how many segments `cut_segments` makes of this many samples."""
     return 1 + max(0, samples - front_end.segment_samples) // front_end.hop_samples

@@ -70,6 +70,12 @@ def test_a_sheet_scores_as_scikit_learn_does_and_ranks(truth, score, tiny_data, 
     ]
 
 
+def test_a_leafs_number_may_be_written_as_a_float(truth, score):
+    lines = [f"{record},{L3_NAMES.index(leaf)}.0" for record, leaf in truth.items()]
+    scores = score("floats.csv", ["id,prediction", *lines]).metrics["conditions"]["original"]
+    assert scores["l3_accuracy"] == 1
+
+
 def test_every_bad_row_of_a_sheet_is_named(truth, score):
     first, second, third = list(truth)[:3]
     lines = [

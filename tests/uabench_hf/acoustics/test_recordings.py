@@ -12,14 +12,14 @@ from uabench_hf.acoustics.recordings import (
     cut_segments,
     probe,
     segment_count,
-    stream_16k,
     stream_mono,
+    stream_resampled,
 )
 from uabench_hf.errors import UABenchError
 
 
 def read(path, channel=None, span=None):
-    return np.concatenate(list(stream_16k(probe(path), channel, span)))
+    return np.concatenate(list(stream_resampled(probe(path), 16_000, channel, span)))
 
 
 @pytest.mark.parametrize(
