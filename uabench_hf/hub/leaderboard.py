@@ -6,9 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from uabench_hf.console import progress
 from uabench_hf.errors import UABenchError, check_limit
+from uabench_hf.files import json_sha256
 from uabench_hf.hub.privacy import scrubber
 from uabench_hf.hub.private_sources import private_in_configs, private_in_runs
 from uabench_hf.hub.repository import Repository, Snapshot
@@ -152,13 +154,22 @@ def private_content(sources: Sequence[Source], truth: Truth) -> list[str]:
     return reasons + private_in_runs(runs)
 
 
-def _scorers(submission: Submission) -> Iterator[tuple[str, Callable[[Truth], Entry]]]:
-    """Yield each entry of a submission: what sets it apart from the others, and its scorer."""
+class _Claimed(NamedTuple):
+    """One entry of a submission, before it is scored."""
+
+    part: str
+    """What sets it apart from the submission's others."""
+    predictions: object
+    score: Callable[[Truth], Entry]
+
+
+def _entries_of(submission: Submission) -> Iterator[_Claimed]:
     if isinstance(submission, DialogueSubmission):
-        yield "", partial(dialogue_entry, submission)
-    else:
-        for each in submission.directions:
-            yield f" ({each.model} on {each.benchmark.config})", partial(transfer_entry, each)
+        yield _Claimed("", submission.predictions, partial(dialogue_entry, submission))
+        return
+    for each in submission.directions:
+        part = f" ({each.model} on {each.benchmark.config})"
+        yield _Claimed(part, each.predictions, partial(transfer_entry, each))
 
 
 def _flattened(values: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -190,7 +201,7 @@ def _ranked(entries: Sequence[Ranked]) -> list[Ranked]:
 def rank(sources: Sequence[Source], truth: Truth) -> Leaderboard:
     scrub = scrubber()
     leaderboard = Leaderboard()
-    entries: dict[Board, list[Ranked]] = defaultdict(list)
+    entries: dict[Board, dict[str, Ranked]] = defaultdict(dict)
 
     def set_aside(label: str, fault: SetAside) -> None:
         reason = " ".join(str(fault)[:_REASON_CHARACTERS].split())
@@ -202,16 +213,19 @@ def rank(sources: Sequence[Source], truth: Truth) -> Leaderboard:
         except SetAside as fault:
             set_aside(source.label, fault)
             continue
-        for part, score in _scorers(submission):
+        date, facts = submission.created[:10], _facts(submission)
+        for claimed in _entries_of(submission):
             try:
-                entry = score(truth)
+                entry = claimed.score(truth)
             except SetAside as fault:
-                set_aside(source.label + part, fault)
-            else:
-                date, facts = submission.created[:10], _facts(submission)
-                entries[entry.board].append(Ranked(0, entry, source.label, date, facts))
+                set_aside(source.label + claimed.part, fault)
+                continue
+            # Two runs can hold one result, as a training run and a transfer of its model do.
+            same = entry.model, entry.trained_on_benchmark, facts, entry.scores, claimed.predictions
+            ranked = Ranked(0, entry, source.label, date, facts)
+            entries[entry.board].setdefault(json_sha256(same), ranked)
     order = sorted(
         entries, key=lambda b: (b.kind, b.config, b.digest, "non-" in b.protocol, b.protocol)
     )
-    leaderboard.boards = {board: _ranked(entries[board]) for board in order}
+    leaderboard.boards = {board: _ranked(list(entries[board].values())) for board in order}
     return leaderboard

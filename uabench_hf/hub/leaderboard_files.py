@@ -3,7 +3,7 @@
 import hashlib
 import io
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -86,8 +86,17 @@ def _distinctions(ranked: Sequence[Ranked]) -> list[str]:
         repeats = Counter(texts[at] for at in positions)
         for at in positions:
             if not shown or repeats[texts[at]] > 1:
-                texts[at] += f"; {ranked[at].submission}"
+                place = "file" if ranked[at].submission.endswith(".json") else "run folder"
+                texts[at] += f"; {place}: {ranked[at].submission}"
     return texts
+
+
+def _headings(boards: Iterable[Board]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for board in boards:
+        heading = f"{board.config}: {board.title or board.protocol}"
+        seen[heading] += 1
+        yield heading if seen[heading] == 1 else f"{heading} (variant {seen[heading]})"
 
 
 def _board_blocks(at: int, board: Board, ranked: Sequence[Ranked]) -> Iterator[Block]:
@@ -106,9 +115,12 @@ def _board_blocks(at: int, board: Board, ranked: Sequence[Ranked]) -> Iterator[B
         rows.append([str(each.rank), entry.model, marks, *cells])
     for reference, title in REFERENCE_TITLES.items():
         cells = [show(first.references[reference][name]) for name, show in shows.items()]
-        rows.append(["", title, "reference", *cells, *[""] * has_gain])
-    yield Heading(f"{board.config}: {board.protocol}")
-    titles = [*(_SCORE_TITLES[name] for name in shows), *["L3 gain over silence"] * has_gain]
+        rows.append(["", title, "reference", *cells, *([""] if has_gain else [])])
+    if board.details:
+        yield Paragraph(board.details)
+    titles = [_SCORE_TITLES[name] for name in shows]
+    if has_gain:
+        titles.append("L3 gain over silence")
     ranking = f"{titles[0]} accuracy" if has_gain else titles[0].lower()
     caption = f"Ranked by {ranking}. Digest {board.digest[:12]}, n = {first.n:,}."
     caption += " Accuracies are in percent."
@@ -121,8 +133,9 @@ def _board_blocks(at: int, board: Board, ranked: Sequence[Ranked]) -> Iterator[B
 
 def leaderboard_section(leaderboard: Leaderboard) -> Section:
     blocks: list[Block] = []
+    headings = _headings(leaderboard.boards)
     for at, (board, ranked) in enumerate(leaderboard.boards.items(), 1):
-        blocks += _board_blocks(at, board, ranked)
+        blocks += [Heading(next(headings)), *_board_blocks(at, board, ranked)]
     if any(board.kind == "dialogue" for board in leaderboard.boards):
         blocks.insert(0, Paragraph(LEAF))
     if not blocks:
@@ -142,7 +155,8 @@ def table_rows(leaderboard: Leaderboard) -> list[dict[str, Any]]:
             entry = each.entry
             scores = {name.removeprefix("l3_"): score for name, score in entry.scores.items()}
             estimates: dict[str, Any] = scores | {"gain_over_silence": entry.gain_over_silence}
-            row = vars(board) | {"model": entry.model, "submission": each.submission}
+            row = {name: value for name, value in vars(board).items() if name in _TEXT_COLUMNS}
+            row |= {"model": entry.model, "submission": each.submission}
             row |= {"date": each.date, "rank": each.rank, "n": entry.n, "self_reported": True}
             row["trained_on_benchmark"] = entry.trained_on_benchmark
             for name in _ESTIMATES:

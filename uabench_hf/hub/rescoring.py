@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from uabench_hf.errors import UABenchError, unknown_name
@@ -46,6 +46,10 @@ class Board:
     digest: str
     origin: str
     protocol: str
+    title: str = field(default="", compare=False)
+    """The protocol for a reader, if it holds a hash. Two boards may have one title."""
+    details: str = field(default="", compare=False)
+    """Sentences that say what the title leaves out."""
 
 
 @dataclass(frozen=True)

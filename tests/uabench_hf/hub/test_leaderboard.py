@@ -373,17 +373,37 @@ def test_the_page_and_folder(cli, run_of, data, tmp_path):
         assert order_after_clicking("Model") == ["other", name, *models[2:]]
 
 
+def test_on_a_phone_the_ranks_and_names_stay_while_the_scores_scroll(cli, run_of, data, tmp_path):
+    runs = run_of("hf:Qwen/Qwen2.5-Omni-7B-Instruct", 9, controls=["silence"]), run_of("dsp", 2)
+    cli("leaderboard", *runs, "--data", data, "--out", tmp_path / "out")
+    with opened(tmp_path / "out/space/index.html") as page:
+        page.set_viewport_size({"width": 390, "height": 800})
+        page.reload()
+        assert page.locator(".scroll").first.evaluate(
+            "box => (box.scrollLeft = 9999, box.scrollLeft)"
+        )
+        rank, model, *_, last = (
+            cell.bounding_box()
+            for cell in page.locator("tbody tr:first-child td:visible").all()[:8]
+        )
+        assert 0 <= rank["x"] < model["x"] and model["x"] + model["width"] <= last["x"] + 1
+        assert last["x"] + last["width"] <= 390
+
+
 def test_namesakes_show_their_date_and_what_differs(cli, run_of, data, tmp_path):
-    first, *_ = (run_of("centroid", 3, {"revision": revision}) for revision in "abb")
+    first, *_ = (
+        run_of("centroid", known, {"revision": revision})
+        for known, revision in [(4, "a"), (4, "b"), (3, "b"), (3, "b")]  # the last two are one
+    )
     run_of("alone", 2)
     date = json.loads((first / "run.json").read_text())["created"][:10]
     printed = cli("leaderboard", tmp_path / "runs", "--data", data).out
     marks = [line.split("|")[3].strip() for line in printed.splitlines() if "| self-" in line]
-    assert marks == [
-        f"self-reported; {date}; revision: a",
-        f"self-reported; {date}; revision: b; run-1",
-        f"self-reported; {date}; revision: b; run-2",
-        "self-reported",
+    assert [each.partition("; ")[2] for each in marks] == [
+        f"{date}; revision: a",
+        f"{date}; revision: b; run folder: run-1",
+        f"{date}; revision: b; run folder: run-2",
+        "",
     ]
 
 
