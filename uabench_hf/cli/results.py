@@ -168,13 +168,13 @@ def comparison(call: Call) -> None:
 
 
 def check(call: Call) -> None:
-    from uabench_hf.report.dialogue.check import check_section
+    from uabench_hf.report.dialogue.check import check_text
 
     verdict = call.result()
     if call.as_json:
         _print_json(asdict(verdict) | {"status": verdict.status})
     else:
-        _print_section(check_section(verdict))
+        _print_text(check_text(verdict))
     if verdict.status == "fail":
         sys.exit(1)
 

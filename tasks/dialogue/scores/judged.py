@@ -1,8 +1,9 @@
 """A run's rows with their judgements."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.scoring.intervals import Estimate
 from uabench_hf.scoring.resampling import group_numbers, totals_by_group
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.dialogue.decoders.built_in import DECODERS, strict
+from uabench_hf.tasks.dialogue.decoders.built_in import VERSIONED_DECODERS, strict
 from uabench_hf.tasks.dialogue.protocol import Judgement, judge, standard_choices
 from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows, replies_of, rows_by_condition
 from uabench_hf.tasks.dialogue.scores.levels import level_estimates
@@ -27,8 +28,8 @@ def _judge_row(row: DialogueRow, decoder: str, taxonomy: Taxonomy) -> Judgement:
         expected = standard_choices(taxonomy.leaf_named(row["label"]).l1, taxonomy)
         if list(map(sorted, choices)) != list(map(sorted, expected)):
             raise UABenchError("its choices are damaged")
-    if decoder in DECODERS:
-        return judge(replies, row["label"], choices, DECODERS[decoder], taxonomy)
+    if decoder in VERSIONED_DECODERS:
+        return judge(replies, row["label"], choices, VERSIONED_DECODERS[decoder], taxonomy)
     letters = row.get("decoded", [])
     if len(letters) != len(replies[:2]):
         raise UABenchError("it lacks the letters that this decoder read")
@@ -44,29 +45,51 @@ def judge_rows(
         try:
             judgements.append(_judge_row(row, decoder, taxonomy))
         except UABenchError as error:
+            name = decoder.partition("/")[0]  # without its version
             raise UABenchError(
-                f"Cannot score {row['id']} with the {decoder} decoder: {error}. The decoder "
-                f"decides which turns are asked, so make a run with --decoder {decoder}."
+                f"Cannot score {row['id']} with the {name} decoder: {error}. The decoder "
+                f"decides which turns are asked, so make a run with --decoder {name}."
             ) from None
     return judgements
 
 
 @dataclass(frozen=True)
 class Judged:
-    """The rows of one condition, with their judgements."""
+    """The records of one condition: each one's first row, with its judgement."""
 
     rows: Sequence[DialogueRow]
     judgements: Sequence[Judgement]
     taxonomy: Taxonomy
+    with_repeats: "Judged | None" = None
+    """Every row, where records were asked again by other seeds or in other rotations."""
 
     @classmethod
     def of(
         cls, rows: Sequence[DialogueRow], decoder: str, taxonomy: Taxonomy = UA_BENCH
     ) -> "Judged":
-        return cls(rows, judge_rows(rows, decoder, taxonomy), taxonomy)
+        every = cls(rows, judge_rows(rows, decoder, taxonomy), taxonomy)
+        firsts = every.where(["repeat" not in row for row in rows])
+        return every if len(firsts.rows) == len(rows) else replace(firsts, with_repeats=every)
+
+    def where(self, chosen: Sequence[bool]) -> "Judged":
+        rows, judgements = compress(self.rows, chosen), compress(self.judgements, chosen)
+        return Judged(list(rows), list(judgements), self.taxonomy)
+
+    @property
+    def every_asking(self) -> "Judged":
+        return self.with_repeats or self
+
+    def mean_by_record(self, values: Floats) -> Floats:
+        """Average (rows, columns) over each record's rows, which lie together."""
+        ids = np.array([row["id"] for row in self.rows])
+        starts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1]))
+        return np.add.reduceat(values, starts) / np.diff(starts, append=len(ids))[:, None]
 
     @cached_property
     def counts(self) -> Floats:
+        """Each record's `row_counts`: their mean, if it was asked more than once."""
+        if self.with_repeats:
+            return self.with_repeats.mean_by_record(self.with_repeats.counts)
         return row_counts(self.judgements, self.taxonomy)
 
     @cached_property
@@ -122,4 +145,4 @@ def judged_by_condition(
 def judged_conditions(run: RunFolder) -> dict[str, Judged]:
     settings = RunSettings.of(run)
     rows = checked_rows(run.complete_rows())
-    return judged_by_condition(rows, settings.decoder, settings.classes)
+    return judged_by_condition(rows, settings.versioned_decoder, settings.classes)

@@ -7,6 +7,7 @@ from pydantic import JsonValue
 from uabench_hf.scoring.intervals import Estimate
 from uabench_hf.scoring.significance import Difference
 from uabench_hf.scoring.verdict import Verdict
+from uabench_hf.tasks.dialogue.scores.variation_results import Variations
 
 Values = dict[str, float | None]
 """By the name of a score. None is undefined."""
@@ -88,7 +89,7 @@ class Scores(TypedDict):
     categories: dict[str, CategoryRecall]
 
 
-class Metrics(Scores):
+class Metrics(Scores, Variations):
     replies: dict[str, TurnCounts]
     """By condition."""
     verdicts: DialogueVerdicts
@@ -99,7 +100,8 @@ class Metrics(Scores):
     digest: str
     origin: str
     model: str
-    trained_on_benchmark: bool
+    trained_on_benchmark: bool | None
+    """None if nobody has said."""
     partial: bool
     protocol: dict[str, JsonValue]
     """A dumped `settings.Protocol`."""

@@ -9,10 +9,11 @@ from uabench_hf.arrays import Floats
 from uabench_hf.files import json_sha256
 from uabench_hf.scoring.intervals import rate
 from uabench_hf.store.run_folder import FORMAT_VERSION, RunFolder, RunInfo
+from uabench_hf.tasks.dialogue.declaration import is_trained
 from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder
 from uabench_hf.tasks.dialogue.protocol import OUTCOMES, Judgement, standard_choices
 from uabench_hf.tasks.dialogue.rows import ORIGINAL as ORIGINAL
-from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows
+from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows, replies_of
 from uabench_hf.tasks.dialogue.scores.judged import (
     Conditions,
     judge_rows,
@@ -35,6 +36,7 @@ from uabench_hf.tasks.dialogue.scores.results import (
     References,
     Scores,
 )
+from uabench_hf.tasks.dialogue.scores.variations import score_variations
 from uabench_hf.tasks.dialogue.scores.verdicts import (
     commonest_mistake,
     dialogue_verdicts,
@@ -82,7 +84,7 @@ def with_letters(row: DialogueRow, decoder: NamedDecoder, taxonomy: Taxonomy) ->
         return row
     l1 = taxonomy.leaf_named(row["label"]).l1
     choices = row.get("choices") or standard_choices(l1, taxonomy)
-    return {**row, "decoded": decoder.letters(row["replies"], choices)}
+    return {**row, "decoded": decoder.letters(replies_of(row), choices)}
 
 
 def _category_recall(conditions: Conditions, l1: str) -> CategoryRecall:
@@ -122,7 +124,7 @@ def score_conditions(conditions: Conditions) -> Scores:
 
 def metrics_of(info: RunInfo, settings: RunSettings, conditions: Conditions) -> Metrics:
     scores = score_conditions(conditions)
-    replies = {name: reply_counts(judged) for name, judged in conditions.items()}
+    replies = {name: reply_counts(judged.every_asking) for name, judged in conditions.items()}
     return {
         "format_version": FORMAT_VERSION,
         "kind": info.kind,
@@ -130,12 +132,13 @@ def metrics_of(info: RunInfo, settings: RunSettings, conditions: Conditions) -> 
         "digest": info.digest,
         "origin": info.origin,
         "model": info.model_name,
-        "trained_on_benchmark": bool(info.model.get("trained_on_benchmark")),
+        "trained_on_benchmark": is_trained(info),
         "partial": info.partial,
         "protocol": settings.protocol.model_dump(mode="json"),
         "standard": not settings.departures(),
         "ids_sha256": json_sha256(sorted(row["id"] for row in conditions[ORIGINAL].rows)),
         **scores,
+        **score_variations(settings, conditions),
         "replies": replies,
         "verdicts": dialogue_verdicts(conditions, scores, replies),
         "commonest_mistake": commonest_mistake(conditions[ORIGINAL]),
@@ -147,11 +150,11 @@ def score_dialogue_run(run: RunFolder, decoder: NamedDecoder | None = None) -> M
     settings = RunSettings.of(run)
     if decoder is None:
         return metrics_of(run.info, settings, run.once(judged_conditions))
-    settings = settings.changed(decoder=decoder.name, decoder_sha256=decoder.sha256)
+    settings = settings.changed(**decoder.settings)
     rows = [
         with_letters(row, decoder, settings.classes) for row in checked_rows(run.complete_rows())
     ]
-    conditions = judged_by_condition(rows, settings.decoder, settings.classes)
+    conditions = judged_by_condition(rows, settings.versioned_decoder, settings.classes)
     return metrics_of(run.info, settings, conditions)
 
 
@@ -162,7 +165,7 @@ def judged_rows(run: RunFolder) -> list[dict[str, object]]:
     for row in checked_rows(run.rows()):
         flat: dict[str, object] = {key: value for key, value in row.items() if key != "strata"}
         if "error" not in row:
-            (judgement,) = judge_rows([row], settings.decoder, settings.classes)
+            (judgement,) = judge_rows([row], settings.versioned_decoder, settings.classes)
             flat["outcome"] = judgement.outcome
             flat["predicted_l1"] = judgement.predicted_l1
             flat["predicted_leaf"] = judgement.predicted_leaf

@@ -72,14 +72,14 @@ def _category_verdict(judged: Judged, constant: float) -> Verdict:
         len(records),
         UNIT,
         perfect=rate(records, records),
-        is_constant=len({each.predicted_l1 for each in judged.judgements}) == 1,
+        is_constant=len({each.predicted_l1 for each in judged.every_asking.judgements}) == 1,
     )
 
 
 def _leaf_verdict(judged: Judged) -> Verdict:
     asked, right = judged.by_group[judged.by_group[:, L1_RIGHT] > 0][:, [L1_RIGHT, L3_RIGHT]].T
     support = judged.counts[:, L1_RIGHT] @ leaf_support(judged.counts)
-    answers = {(each.predicted_l1, each.predicted_leaf) for each in judged.judgements}
+    answers = {(each.predicted_l1, each.predicted_leaf) for each in judged.every_asking.judgements}
     leaves_by_category = Counter(l1 for l1, leaf in answers if leaf)
     found = verdict(
         rate(right, asked),

@@ -44,7 +44,7 @@ def test_a_cut_thought_is_no_answer_and_the_limit_is_named(served, server, tmp_p
     printed = served("--decoder", "final")
     assert [row["outcomes"] for row in RunFolder(tmp_path).rows()] == [["cut"]] * 26
     assert l1_accuracy(tmp_path) == 0
-    assert "--max-new-tokens" in printed.out and "does worse" not in printed.out
+    assert "--max-new-tokens" in printed.out and "no verdict" in printed.out
 
 
 @pytest.mark.parametrize("reason", ["insufficient_system_resource", "network_error", None])
@@ -71,7 +71,7 @@ def test_negligible_letters_are_stored_and_not_scored(served, server, tmp_path):
         assert row["outcomes"] == ["negligible"]
         assert row["probabilities"] == [{"A": math.exp(-23), "B": math.exp(-24.5)}]
     assert l1_accuracy(tmp_path) == 0
-    assert "likelihood" in printed.out and "does worse" not in printed.out
+    assert "negligible" in printed.out and "no verdict" in printed.out
 
 
 def test_inspects_own_provider_has_the_same_outcomes(server, tiny_data, tmp_path):

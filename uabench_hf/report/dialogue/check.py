@@ -2,7 +2,6 @@
 
 import math
 
-from uabench_hf.report.section import Block, Paragraph, Section, Table
 from uabench_hf.tasks.dialogue.check import Verdict
 
 _CONCLUSIONS = {
@@ -13,18 +12,22 @@ _CONCLUSIONS = {
 }
 
 
-def check_section(verdict: Verdict) -> Section:
-    rows = [[each.name, each.status, each.detail] for each in verdict.findings]
-    columns = ["Check", "Result", "Detail"]
-    blocks: list[Block] = [Table("findings", "Findings", columns, rows, label_columns=3)]
+def check_text(verdict: Verdict) -> str:
+    """Return plain text. Markdown would escape the replies that it quotes, such as <think>."""
+    rows = [("Check", "Result", "Detail")]
+    rows += [(each.name, each.status, " ".join(each.detail.split())) for each in verdict.findings]
+    name_width, status_width = (max(len(row[at]) for row in rows) for at in (0, 1))
+    lines = [
+        f"| {name:<{name_width}} | {status:<{status_width}} | {detail}"
+        for name, status, detail in rows
+    ]
+    paragraphs = ["\n".join(lines)]
     if verdict.seconds_per_dialogue is not None:
         hours, minutes = divmod(math.ceil(verdict.seconds_per_dialogue * verdict.clips / 60), 60)
         duration = f"{hours} h {minutes} min" if hours else f"{minutes} min"
-        blocks.append(
-            Paragraph(
-                f"A run on {verdict.test_set} ({verdict.clips:,} clips) would take about "
-                f"{duration}, and as long again for each control. That is from "
-                f"{verdict.timed_dialogues} dialogues; larger batches are faster."
-            )
+        paragraphs.append(
+            f"A run on {verdict.test_set} ({verdict.clips:,} clips) would take about "
+            f"{duration}, and as long again for each control. That is from "
+            f"{verdict.timed_dialogues} dialogues; larger batches are faster."
         )
-    return Section("Model check", [], [*blocks, Paragraph(_CONCLUSIONS[verdict.status])])
+    return "\n\n".join([*paragraphs, _CONCLUSIONS[verdict.status]])

@@ -19,6 +19,7 @@ from uabench_hf.report.dialogue.summary import (
     verdict_table,
     with_origin,
 )
+from uabench_hf.report.dialogue.variations import variation_blocks
 from uabench_hf.report.dialogue.verdicts import verdicts
 from uabench_hf.report.section import (
     Block,
@@ -84,6 +85,8 @@ def _class_blocks(runs: tables.AnalysedRuns) -> Iterator[Block]:
 def _analysis_blocks(runs: tables.AnalysedRuns) -> list[Block]:
     blocks: list[Block] = [verdict_table(runs), data_paragraph(runs), Heading("Accuracy")]
     blocks += [figures.accuracy_figure(runs), *main_tables(runs), category_table(runs)]
+    if variations := variation_blocks(runs):
+        blocks += [Heading("Seeds, letters and the gate"), *variations]
     if (prompts := tables.prompt_table(runs)).rows:
         blocks += [Heading("Prompts"), prompts]
     if controls := dict.fromkeys(name for run in runs.values() for name in run["differences"]):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from uabench_hf.report.dialogue.variations import variation_blocks
 from uabench_hf.report.dialogue.verdicts import REFERENCE_TITLES as REFERENCE_TITLES
 from uabench_hf.report.dialogue.verdicts import Labelled as Labelled
 from uabench_hf.report.dialogue.verdicts import is_measured, league_of, verdicts
@@ -247,7 +248,7 @@ def summary_section(metrics: Sequence[Metrics], page: Path | None = None) -> Sec
         page: the report that has the rest, if there is one.
     """
     runs = labelled(metrics)
-    blocks: list[Block] = [verdict_table(runs), data_paragraph(runs)]
+    blocks: list[Block] = [verdict_table(runs), data_paragraph(runs), *variation_blocks(runs)]
     if page:
         blocks.append(Paragraph(f"Every other table, and samples to listen to, are in {page}"))
     return Section(title_of(metrics), verdicts(runs), blocks)
