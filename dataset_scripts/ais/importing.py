@@ -187,8 +187,8 @@ class AisLabeller:
             )
         else:
             advice = (
-                f"Any other vessel within {self.rules.margin_m:,.0f} m of the radius prevents a "
-                "label. In a port, try --ignore-moored, or a smaller --margin-m."
+                f"A vessel up to {self.rules.margin_m:,.0f} m beyond the radius prevents a label. "
+                "In a busy port, try --ignore-moored, or a smaller --margin-m."
             )
         if not seconds:
             raise UABenchError(f"No minute of the recordings gets a label. {advice}")

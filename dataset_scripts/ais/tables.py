@@ -41,7 +41,7 @@ _NAMES = {
 _DEGREES = ("deg", "degree", "degrees", "decimal degrees", "dd", "wgs84", "°N", "°E")
 _FLAGS = {"MMSI": "--vessel-column", "time": "--start-column", "ship type": "--label-column"}
 _ZONE_WORDS = ("utc", "gmt", "local")
-_NO_POSITION = ("", "NA", "N/A", "NaN", "nan", "null", "NULL", "None")
+_NO_POSITION = ("", "na", "n/a", "nan", "null", "none", "-")
 _DANISH_HEADER = "typeofmobile"
 _A_DANISH_DATE = "31/12/2015"  # as in that table's documentation: the day comes first
 
@@ -137,7 +137,7 @@ class TableReader:
         for role, numbers in values.items():
             rows = is_report & np.isnan(numbers)
             if role in ("latitude", "longitude") and rows.any():
-                rows &= ~np.isin(cells[role].to_numpy(False), _NO_POSITION)
+                rows &= ~np.isin(pc.utf8_lower(cells[role]).to_numpy(False), _NO_POSITION)
             if rows.any() and not self._skip_bad:
                 at = int(rows.argmax())
                 row = ", ".join(column[at].as_py() for column in cells.values())

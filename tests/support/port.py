@@ -7,6 +7,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import soundfile
 
+from tests.support.ship_runs import boat_sound
+
 DAY = datetime(2024, 5, 1, 8, tzinfo=UTC)
 LATITUDE, LONGITUDE = 55.7, 12.6
 POSITION = f"{LATITUDE},{LONGITUDE}"
@@ -22,6 +24,12 @@ class Visit:
     end_s: float
     east_km: float = 0.3
     north_knots: float = 1.0
+
+
+TUGS_AND_FERRIES = [
+    Visit(219_000_000 + minute, ship_type, 60 * minute, 60 * minute + 60)
+    for minute, ship_type in {1: 52, 2: 60, 4: 52, 5: 60}.items()
+]
 
 
 def reports(visits, minutes, gap=range(0), day=DAY):
@@ -90,3 +98,14 @@ def write_recordings(folder, samples, rate_hz, file_s, day=DAY, lost=()):
             name = f"port_{day + timedelta(seconds=at / rate_hz):%Y%m%dT%H%M%SZ}.wav"
             soundfile.write(folder / name, samples[at : at + file_s * rate_hz], rate_hz)
     return folder
+
+
+def write_week(folder, log, visits, minutes, day=DAY, unlogged=(), gap=range(0), lost=()):
+    """Write files of 90 s in which each visit can be heard, and the log of all but the unlogged."""
+    rate_hz, sounds = 16_000, {52: "tug", 60: "passenger"}
+    samples = np.random.default_rng(minutes).normal(0, 0.01, 60 * minutes * rate_hz)
+    for seed, visit in enumerate([*visits, *unlogged], minutes + 1):
+        sound = boat_sound(sounds[visit.ship_type], visit.end_s - visit.start_s, seed)
+        samples[visit.start_s * rate_hz : visit.end_s * rate_hz] += sound
+    write_recordings(folder, samples, rate_hz, 90, day, lost)
+    write_danish(log, reports(visits, minutes, gap, day))

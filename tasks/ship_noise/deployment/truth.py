@@ -16,6 +16,7 @@ from uabench_hf.dataset_scripts.ships.library import label_key, relative_name
 from uabench_hf.dataset_scripts.ships.table_spans import placed_annotations
 from uabench_hf.errors import UABenchError, problem_list
 from uabench_hf.sheets import MissingColumn
+from uabench_hf.sheets.keys import vessel_key
 from uabench_hf.tasks.ship_noise.deployment.inputs import NameClock
 from uabench_hf.tasks.ship_noise.deployment.spans import SILENCE, is_background
 
@@ -87,7 +88,7 @@ def read_truth(
             None
             if item.label in (UNKNOWN, SILENCE)
             else known.get(label_key(item.label), item.label),
-            item.vessel,
+            vessel_key(item.vessel or ""),
             [(paths[piece.name], piece.start_s, piece.end_s) for piece in pieces],
         )
         for number, pieces in placed
