@@ -228,17 +228,20 @@ def ships_demo(call: Call) -> None:
 
 
 def spans(call: Call) -> None:
-    from uabench_hf.tasks.ship_noise.deployment.outputs import SHEET_FILE
+    from uabench_hf.tasks.ship_noise.deployment.outputs import PASSAGES_FILE, SHEET_FILE
 
     files = call.result()
     if call.as_json:
-        _print_json(files)
+        _print_json({"files": files, "scores": files.scores} if files.scores else files)
         return
     for file in files:
         heard = ", ".join(f"{label} {seconds:.1f} s" for label, seconds in file["seconds"].items())
         _print_text(f"{file['file']}: {heard}")
-    out = call.keywords.get("out", defaults.PREDICTIONS_FOLDER)
-    note(f"The spans are in {out}. {SHEET_FILE} has those of every file.")
+    _print_text("\n".join(files.verdicts))
+    note(
+        f"In {files.page.parent}, {SHEET_FILE} has every span and {PASSAGES_FILE} every passage. "
+        f"Open {files.page} to see them."
+    )
 
 
 def clip_totals(call: Call) -> None:
