@@ -58,7 +58,7 @@ class Material:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckResult:
     findings: list[Finding]
     seconds_per_dialogue: float | None
     clips: int
@@ -188,7 +188,7 @@ def _sampling(model: Model, case: _Case) -> Finding:
     return Finding("sampling", "warning", detail)
 
 
-def check_model(model: Model, material: Material) -> Verdict:
+def check_model(model: Model, material: Material) -> CheckResult:
     batch_size = getattr(model, "batch_size", DEFAULT_BATCH_SIZE)
     seconds: list[float] = []
 
@@ -225,7 +225,7 @@ def check_model(model: Model, material: Material) -> Verdict:
                 findings.append(Finding(name, "fail", f"{type(error).__name__}: {error}"[:400]))
         if [finding.status for finding in findings] == ["fail"] * len(ends):
             break  # it answers nothing, and a server's retries would make every step slow
-    return Verdict(
+    return CheckResult(
         findings,
         seconds_per_dialogue=seconds[0] if seconds else None,
         clips=material.run_size,

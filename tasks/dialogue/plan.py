@@ -19,14 +19,14 @@ from uabench_hf.tasks.dialogue.protocol import (
 )
 from uabench_hf.tasks.dialogue.records import Record, Records
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, choices_cell, row_of
-from uabench_hf.tasks.dialogue.settings import CLASSIFIER, Protocol, RunSettings
+from uabench_hf.tasks.dialogue.settings import CLASSIFIER, DialogueProtocol, RunSettings
 from uabench_hf.taxonomy import Taxonomy
 
-_PAPER = Protocol()
+_PAPER = DialogueProtocol()
 
 
 def letterings(
-    protocol: Protocol, leaf: str, record_id: str, taxonomy: Taxonomy
+    protocol: DialogueProtocol, leaf: str, record_id: str, taxonomy: Taxonomy
 ) -> Sequence[Choices | None]:
     """Return each order in which a record's options are shown. None is the stored order."""
     l1 = taxonomy.leaf_named(leaf).l1
@@ -37,7 +37,7 @@ def letterings(
 
 
 def script_of(
-    records: Records, record: Record, protocol: Protocol = _PAPER, rotation: int = 0
+    records: Records, record: Record, protocol: DialogueProtocol = _PAPER, rotation: int = 0
 ) -> Script:
     taxonomy = records.taxonomy
     choices = letterings(protocol, record.leaf, record.id, taxonomy)[rotation]

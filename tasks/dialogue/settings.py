@@ -36,7 +36,7 @@ _LONGEST_SHOWN_VALUE = 80
 MAX_DRAWS = 100
 
 
-class Protocol(BaseModel):
+class DialogueProtocol(BaseModel):
     """What must agree for two runs' scores to mean the same. The defaults are the paper's."""
 
     model_config = ConfigDict(frozen=True, protected_namespaces=())
@@ -87,10 +87,10 @@ class Protocol(BaseModel):
 
     def departures(self) -> list[str]:
         """Return the settings that differ from the paper's, each as name=value."""
-        paper = Protocol()
+        paper = DialogueProtocol()
         shown: dict[str, object] = {
             name: getattr(self, name)
-            for name in Protocol.model_fields
+            for name in DialogueProtocol.model_fields
             if getattr(self, name) != getattr(paper, name)
         }
         if self.prompts:
@@ -107,7 +107,7 @@ class Protocol(BaseModel):
         return [f"{name}={value}" for name, value in pairs]
 
 
-class RunSettings(Protocol):
+class RunSettings(DialogueProtocol):
     """All that decides a run's results, besides the model and the config."""
 
     controls: list[str] = []
@@ -162,5 +162,7 @@ class RunSettings(Protocol):
         return self.taxonomy or UA_BENCH
 
     @property
-    def protocol(self) -> Protocol:
-        return Protocol(**{name: getattr(self, name) for name in Protocol.model_fields})
+    def protocol(self) -> DialogueProtocol:
+        return DialogueProtocol(
+            **{name: getattr(self, name) for name in DialogueProtocol.model_fields}
+        )

@@ -11,7 +11,12 @@ from uabench_hf.errors import require_extra, with_keyword_errors
 from uabench_hf.model import Model
 from uabench_hf.model_adapters import registry
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
-from uabench_hf.tasks.dialogue.check import Verdict, check_model, made_up_material, stored_material
+from uabench_hf.tasks.dialogue.check import (
+    CheckResult,
+    check_model,
+    made_up_material,
+    stored_material,
+)
 from uabench_hf.tasks.dialogue.models import chat_model
 
 if TYPE_CHECKING:
@@ -26,7 +31,7 @@ def check(
     model_options: Mapping[str, Any] | None = None,
     trust_remote_code: bool = False,
     data: Location = None,
-) -> Verdict:
+) -> CheckResult:
     """Test that audio and history reach a model, and measure its speed.
 
     The result has `status` (pass, warning, inconclusive or fail), `findings` (each with a `name`,

@@ -24,7 +24,7 @@ from uabench_hf.tasks.dialogue.protocol import TURNS
 from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows, rows_by_condition
 from uabench_hf.tasks.dialogue.scores.judged import judge_rows, judged_conditions
 from uabench_hf.tasks.dialogue.scores.scorer import level_values
-from uabench_hf.tasks.dialogue.settings import Protocol, RunSettings
+from uabench_hf.tasks.dialogue.settings import DialogueProtocol, RunSettings
 
 FOLDER = "submissions"
 MAX_SUBMISSION_BYTES = MAX_DOCUMENT_BYTES
@@ -35,7 +35,7 @@ _Replies = Annotated[list[_Reply], Field(max_length=TURNS)]
 _Letters = Annotated[list[_Letter], Field(max_length=2)]
 
 
-class DialogueProtocol(Protocol):
+class DialogueProtocol(DialogueProtocol):
     """A setting that this release does not know may matter, so it cannot be ranked here."""
 
     model_config = ConfigDict(strict=True, extra="forbid")

@@ -42,10 +42,10 @@ from uabench_hf.tasks.dialogue.scores.verdicts import (
     dialogue_verdicts,
     reply_counts,
 )
-from uabench_hf.tasks.dialogue.settings import Protocol, RunSettings
+from uabench_hf.tasks.dialogue.settings import DialogueProtocol, RunSettings
 from uabench_hf.taxonomy import L1_NAMES, UA_BENCH, Taxonomy
 
-STANDARD_PROTOCOL = Protocol().model_dump()
+STANDARD_PROTOCOL = DialogueProtocol().model_dump()
 
 
 def _condition_scores(judgements: Sequence[Judgement], counts: Floats) -> ConditionScores:

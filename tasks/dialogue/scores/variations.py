@@ -19,7 +19,7 @@ from uabench_hf.tasks.dialogue.scores.variation_results import (
     UngatedAccuracy,
     Variations,
 )
-from uabench_hf.tasks.dialogue.settings import Protocol
+from uabench_hf.tasks.dialogue.settings import DialogueProtocol
 from uabench_hf.taxonomy import L1_NAMES, letter_of
 
 
@@ -109,7 +109,7 @@ def ungated_accuracy(judged: Judged) -> UngatedAccuracy:
     )
 
 
-def score_variations(protocol: Protocol, conditions: Conditions) -> Variations:
+def score_variations(protocol: DialogueProtocol, conditions: Conditions) -> Variations:
     found = Variations()
     if protocol.draws:
         found["over_seeds"] = {name: spread_over_draws(each) for name, each in conditions.items()}

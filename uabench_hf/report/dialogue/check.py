@@ -2,7 +2,7 @@
 
 import math
 
-from uabench_hf.tasks.dialogue.check import Verdict
+from uabench_hf.tasks.dialogue.check import CheckResult
 
 _CONCLUSIONS = {
     "pass": "The check passed.",
@@ -12,7 +12,7 @@ _CONCLUSIONS = {
 }
 
 
-def check_text(verdict: Verdict) -> str:
+def check_text(verdict: CheckResult) -> str:
     """Return plain text. Markdown would escape the replies that it quotes, such as <think>."""
     rows = [("Check", "Result", "Detail")]
     rows += [(each.name, each.status, " ".join(each.detail.split())) for each in verdict.findings]

@@ -23,7 +23,7 @@ from uabench_hf.report.section import (
 from uabench_hf.report.wording import counted
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
 from uabench_hf.tasks.dialogue.scores.results import Metrics
-from uabench_hf.tasks.dialogue.settings import Protocol
+from uabench_hf.tasks.dialogue.settings import DialogueProtocol
 from uabench_hf.taxonomy import L1_NAMES
 
 Scored = TypeVar("Scored", bound=Metrics)
@@ -54,8 +54,8 @@ _FIELD_ACTIVE = (
 _FIELD_NO_ACTIVE = "There are no active clips, so always answering passive is right at turn 1."
 
 
-def protocol_of(metrics: Metrics) -> Protocol:
-    return Protocol.model_validate(metrics["protocol"])
+def protocol_of(metrics: Metrics) -> DialogueProtocol:
+    return DialogueProtocol.model_validate(metrics["protocol"])
 
 
 def marks_of(metrics: Metrics) -> list[str]:

@@ -30,7 +30,7 @@ from uabench_hf.tasks.dialogue.prompts import Prompts
 from uabench_hf.tasks.dialogue.recheck import Recheck, varied_few
 from uabench_hf.tasks.dialogue.records import Records
 from uabench_hf.tasks.dialogue.runner import DEFAULT_BATCH_SIZE, check_takes_system_message
-from uabench_hf.tasks.dialogue.settings import Protocol
+from uabench_hf.tasks.dialogue.settings import DialogueProtocol
 
 _HARNESS_DEVICE = "cuda:0"  # what its command passes when no --device is given
 _ONLY_VALUES: dict[str, object] = {"until": [], "do_sample": False, "temperature": 0}
@@ -137,7 +137,7 @@ class ChatLM(LM):
             check_takes_system_message(self._model)
         prompts = Prompts(system=request.system) if request.system else None
         return Conversation(
-            script_of(self._records, record, Protocol(prompts=prompts)),
+            script_of(self._records, record, DialogueProtocol(prompts=prompts)),
             CONDITIONS[request.condition](self._records, record),
             dialogue_key(request.digest, request.condition, request.id),
         )
