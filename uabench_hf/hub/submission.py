@@ -35,7 +35,7 @@ _Replies = Annotated[list[_Reply], Field(max_length=TURNS)]
 _Letters = Annotated[list[_Letter], Field(max_length=2)]
 
 
-class DialogueProtocol(DialogueProtocol):
+class SubmittedDialogueProtocol(DialogueProtocol):
     """A setting that this release does not know may matter, so it cannot be ranked here."""
 
     model_config = ConfigDict(strict=True, extra="forbid")
@@ -54,7 +54,7 @@ class DialogueSubmission(SubmissionBase):
     trained_on_benchmark: bool | None = None
     """None if nobody has said."""
     benchmark: Benchmark
-    protocol: DialogueProtocol
+    protocol: SubmittedDialogueProtocol
     scores: dict[str, dict[str, float | None]]
     """What the submitter computed, by condition. The leaderboard only checks these."""
     predictions: dict[str, dict[str, _Replies]]
