@@ -45,7 +45,7 @@ def test_python_names_keep_their_parameters_and_members(name, old):
     assert new["parameters"][: len(positional)] == positional
     assert all(each in new["parameters"] for each in old["parameters"])
     added = [each for each in new["parameters"] if each not in old["parameters"]]
-    assert not [each for each in added if each[2] == "required"]
+    assert not [each for each in added if each[2] == "required" and "VAR_" not in each[1]]
 
 
 @pytest.mark.parametrize(
