@@ -15,9 +15,11 @@ _ONE_SECOND_WINDOW = np.hanning(SAMPLE_RATE_HZ + 1)[:-1].astype(np.float32)
 
 def standardised(segments: Audio) -> Audio:
     """Give each segment a mean of 0 and a deviation of 1. A dead one becomes silence."""
-    centred = segments - segments.mean(axis=-1, keepdims=True, dtype=np.float64)
-    deviation = centred.std(axis=-1, keepdims=True)
-    return (centred / np.where(deviation > 0, deviation, 1)).astype(np.float32)
+    centred = segments.astype(np.float64)
+    centred -= centred.mean(axis=-1, keepdims=True)
+    deviation = np.sqrt(np.vecdot(centred, centred) / centred.shape[-1])[..., None]
+    centred *= 1 / np.where(deviation > 0, deviation, 1)
+    return centred.astype(np.float32)
 
 
 def one_hertz_power(segments: Audio) -> Floats:
@@ -30,7 +32,8 @@ def one_hertz_power(segments: Audio) -> Floats:
 def lofar_db(power: Floats) -> Floats:
     """Return how far each 1 Hz bin stands above the continuum, which is a running median."""
     level_db = 10 * np.log10(power)
-    medians = np.median(level_db.reshape(len(power), -1, _CONTINUUM_BLOCK_HZ), axis=2)
+    blocks_db = np.sort(level_db.reshape(len(power), -1, _CONTINUUM_BLOCK_HZ))
+    medians = blocks_db[..., _CONTINUUM_BLOCK_HZ // 2]
     bins = np.arange(power.shape[1])
     centres = bins[_CONTINUUM_BLOCK_HZ // 2 :: _CONTINUUM_BLOCK_HZ]
     return level_db - np.array([np.interp(bins, centres, row) for row in medians], np.float32)

@@ -5,6 +5,7 @@ resampler takes the last 5% off audio of a higher rate. A model that has heard o
 thrown by the other, so the other is made like it. One that has heard both needs nothing.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ import soxr
 from scipy import fft
 
 from uabench_hf.acoustics.logmel import log_mel, mel_centres_hz, without_dc
+from uabench_hf.acoustics.recordings import resampled_length
 from uabench_hf.arrays import Audio, Floats
 from uabench_hf.model import SAMPLE_RATE_HZ
 from uabench_hf.model_adapters.encoders.base import segments_of
@@ -20,12 +22,26 @@ from uabench_hf.model_adapters.encoders.base import segments_of
 # The top mel band lies about 15 dB below the third from the top once audio has been resampled.
 _EDGE_BANDS = 3
 _WHOLE_DB, _RESAMPLED_DB = -5.0, -11.0
+_KEPT_S, _MARGIN_S = 13, 1
+_BLOCK_S = _KEPT_S + 2 * _MARGIN_S
 
 
-def _cosine_spectrum(samples: Audio) -> Floats:
-    """Unlike a Fourier transform, it does not join the end of the audio to its start."""
-    length = 2 * fft.next_fast_len(len(samples) // 2 + 1, real=True)
-    return fft.dct(np.pad(samples, (0, length - len(samples)), "symmetric"), norm="forward")
+def _resampled_whole(samples: Audio, rate_hz: int, new_rate_hz: int, gains: Floats) -> Audio:
+    """Resample with no loss below half of the lower rate, but for `gains` at the top of that band.
+
+    Whole seconds are a whole number of samples at any rate. A cosine transform mirrors a block's
+    ends, and each block's margins are dropped.
+    """
+    seconds = _KEPT_S * math.ceil(len(samples) / rate_hz / _KEPT_S)
+    after = (seconds + _MARGIN_S) * rate_hz - len(samples)
+    padded = np.pad(samples, (_MARGIN_S * rate_hz, after), "symmetric")
+    kept, parts = _BLOCK_S * min(rate_hz, new_rate_hz), []
+    for start in range(0, seconds * rate_hz, _KEPT_S * rate_hz):
+        spectrum = fft.dct(padded[start : start + _BLOCK_S * rate_hz], norm="forward")[:kept]
+        spectrum[kept - len(gains) :] *= gains
+        block = fft.idct(spectrum, n=_BLOCK_S * new_rate_hz, norm="forward")
+        parts.append(block[_MARGIN_S * new_rate_hz : -_MARGIN_S * new_rate_hz])
+    return np.concatenate(parts)[: resampled_length(len(samples), rate_hz, new_rate_hz)]
 
 
 @dataclass(frozen=True)
@@ -52,21 +68,17 @@ class BandEdge:
     def is_resampled(self) -> bool:
         return self.levels_db[-1] < _RESAMPLED_DB
 
-    def halved(self, samples: Audio) -> Audio:
-        """Take audio at twice the model's rate to that rate, with this edge."""
-        spectrum = np.split(_cosine_spectrum(samples), 2)[0]
-        centres = mel_centres_hz()[-_EDGE_BANDS:] / (SAMPLE_RATE_HZ / 2) * len(spectrum)
-        first = int(centres[0])
-        gains_db = np.interp(
-            np.arange(first, len(spectrum)), centres, np.minimum(self.levels_db, 0)
-        )
-        spectrum[first:] *= 10 ** (gains_db / 20)
-        return fft.idct(spectrum, norm="forward")[: (len(samples) + 1) // 2]
+    def resampled(self, samples: Audio, rate_hz: int, new_rate_hz: int) -> Audio:
+        """Take audio to a lower rate, with this edge."""
+        terms = _BLOCK_S * new_rate_hz
+        centres = mel_centres_hz()[-_EDGE_BANDS:] / (SAMPLE_RATE_HZ / 2) * terms
+        top = np.arange(int(centres[0]), terms)
+        gains = 10 ** (np.interp(top, centres, np.minimum(self.levels_db, 0)) / 20)
+        return _resampled_whole(samples, rate_hz, new_rate_hz, gains)
 
 
-def as_if_resampled(samples: Audio) -> Audio:
+def as_if_resampled(samples: Audio, rate_hz: int) -> Audio:
     """Take off the top of the band, exactly as the import does."""
     offset = samples.mean()  # which would ring at both ends
-    spectrum = _cosine_spectrum(samples - offset)
-    doubled = fft.idct(spectrum, n=2 * len(spectrum), norm="forward")[: 2 * len(samples)]
+    doubled = _resampled_whole(samples - offset, rate_hz, 2 * rate_hz, np.ones(0))
     return soxr.resample(doubled, 2, 1, "HQ") + offset

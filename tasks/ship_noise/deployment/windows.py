@@ -107,9 +107,9 @@ class BatchReader:
             return np.concatenate(list(stream_resampled(file, at_hz, self._channel, frames)))
 
         if edge and edge.is_whole and file.rate_hz > rate_hz:
-            return edge.halved(read(2 * rate_hz))
+            return edge.resampled(read(file.rate_hz), file.rate_hz, rate_hz)
         if edge and edge.is_resampled and file.rate_hz == rate_hz and self._has_whole_band(file):
-            return as_if_resampled(read(rate_hz))
+            return as_if_resampled(read(rate_hz), rate_hz)
         return read(rate_hz)
 
     def _clips(self, place: BatchPlace) -> list[Audio]:
