@@ -25,7 +25,7 @@ import numpy as np
 from scipy.special import expit
 
 from uabench_hf.arrays import Bools, Floats, Ints
-from uabench_hf.dataset_scripts.ships.views import SHIPSEAR_VIEWS
+from uabench_hf.dataset_scripts.ships.label_map import SHIPSEAR_CLASSES
 from uabench_hf.scoring.intervals import Estimate
 from uabench_hf.scoring.labels import GroupedLabels
 from uabench_hf.scoring.verdict import verdict_against_constant
@@ -84,7 +84,7 @@ def libraries() -> dict[str, Library]:
     found = {}
     for own in ([row for row in rows if row["id"] in test], rows):
         sizes = np.array([int(row["seconds"]) // 5 * 2 for row in own])
-        for view, class_of in (("twelve", {}), ("five", SHIPSEAR_VIEWS["five"])):
+        for view, class_of in (("twelve", {}), ("five", SHIPSEAR_CLASSES["five"])):
             names = [class_of.get(row["label"], row["label"]) for row in own]
             labels = np.unique(names, return_inverse=True)[1]
             found[f"{len(own)} recordings, {view} classes"] = Library(labels, sizes)

@@ -19,9 +19,10 @@ from uabench_hf import ships
 from uabench_hf.arrays import Floats
 from uabench_hf.dataset_scripts.synthetic.build import define_corpus
 from uabench_hf.model import SAMPLE_RATE_HZ
-from uabench_hf.store.dataset_folder import StoredConfig, open_folder
-from uabench_hf.tasks.classification.clips import CachedClips
-from uabench_hf.tasks.classification.segments import Segment, open_ships, read_segments
+from uabench_hf.model_adapters.encoders.base import values_of
+from uabench_hf.store.dataset_folder import StoredConfig, open_config, open_folder
+from uabench_hf.tasks.classification.clips import SegmentAudio
+from uabench_hf.tasks.classification.segments import Segment, read_segments
 from uabench_hf.tasks.ship_noise.deployment.spans import UNKNOWN
 from uabench_hf.tasks.ship_noise.diagnostics.novelty import (
     ENCODER,
@@ -66,7 +67,7 @@ def print_other_sounds(run: Path, scratch: Path) -> None:
 
 def print_ships(run: Path, config: StoredConfig) -> None:
     def described(segments: list[Segment]) -> Floats:
-        return CachedClips(config, segments).values(ENCODER).read()
+        return values_of(SegmentAudio({config.info.name: config}).clips(segments), ENCODER).read()
 
     def print_rate(title: str, model: NoveltyModel, segments: list[Segment]) -> None:
         refused = model.is_unfamiliar(described(segments))
@@ -90,7 +91,7 @@ def main(name: str, data: str | None = None) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         run = ships.train(name, model="quick", seeds=42, data=data, out=Path(scratch, "run")).path
         print_other_sounds(run, Path(scratch))
-        print_ships(run, open_ships(open_folder(data), name))
+        print_ships(run, open_config(open_folder(data), name))
 
 
 if __name__ == "__main__":

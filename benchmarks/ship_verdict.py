@@ -12,21 +12,22 @@ from dataclasses import replace
 import numpy as np
 
 from uabench_hf.model_adapters.classifiers.quick import SpectraEncoder
+from uabench_hf.model_adapters.encoders.base import values_of
 from uabench_hf.store.dataset_folder import open_folder
-from uabench_hf.tasks.classification.clips import CachedClips
+from uabench_hf.tasks.classification.pooling import recordings_of
 from uabench_hf.tasks.classification.rows import answer_row
-from uabench_hf.tasks.classification.segments import open_ships, read_segments
+from uabench_hf.tasks.classification.sources import Sources, open_configs
+from uabench_hf.tasks.classification.trial import Trial
 from uabench_hf.tasks.ship_noise.diagnostics.geometry_scores import cross_validate
-from uabench_hf.tasks.ship_noise.directions import Direction
-from uabench_hf.tasks.ship_noise.pooling import pooled_answers, recordings_of
 from uabench_hf.tasks.ship_noise.scores.assessment import verdict_on
+from uabench_hf.tasks.ship_noise.scores.transfer import pooled_answers
 
 
 def main(name: str, shuffles: str = "300") -> None:
-    config = open_ships(open_folder(), name)
-    segments = read_segments(config)
-    descriptions = CachedClips(config, segments).values(SpectraEncoder()).read()
-    direction = Direction.within("quick", name, config.info.classes)
+    sources = Sources.of(open_configs(open_folder(), name))
+    segments = sources.segments
+    descriptions = values_of(sources.audio.clips(segments), SpectraEncoder()).read()
+    direction = Trial.within("quick", name, sources.infos[0].classes)
     label_of = {segment.recording: segment.label for segment in segments}
     random, outcomes = np.random.default_rng(0), Counter[str]()
     for _ in range(int(shuffles)):

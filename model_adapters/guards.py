@@ -7,12 +7,16 @@ from traceback import extract_tb
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from uabench_hf.acoustics.front_end import PAPER_FRONT_END, SAMPLE_RATE_LIMITS_HZ, SEGMENT_LIMITS_S
 from uabench_hf.arrays import Audio, Floats
 from uabench_hf.errors import UABenchError
 
 # Batches of another size round differently, and half precision on a GPU by this much.
 _SAME_WITHIN = 0.02
+# TF32 on a GPU keeps ten bits, and so moves a deep network's values by about a thousandth.
+_UNCHANGED_WITHIN = 0.005
 
 
 @contextmanager
@@ -59,9 +63,17 @@ def checked_rows(
     return rows
 
 
-def are_same(rows: Floats, others: Floats, within: float = _SAME_WITHIN) -> bool:
+def are_same(rows: Floats, others: Floats) -> bool:
     scale = np.abs(rows) + 0.05 * np.abs(rows).mean()
-    return bool((np.abs(others - rows) <= within * scale).all())
+    return bool((np.abs(others - rows) <= _SAME_WITHIN * scale).all())
+
+
+def is_unchanged(stored: ArrayLike, fresh: ArrayLike, within: float = _UNCHANGED_WITHIN) -> bool:
+    """Whether a model still gives what it gave, but for another device's rounding."""
+    before, now = np.asarray(stored, np.float64), np.asarray(fresh, np.float64)
+    return before.shape == now.shape and bool(
+        np.linalg.norm(now - before) <= within * np.linalg.norm(before)
+    )
 
 
 def check_repeats(
@@ -76,6 +88,21 @@ def check_repeats(
                 "it alone. Switch off dropout and other randomness (in torch, call eval()), and "
                 "do not normalise over the batch."
             )
+
+
+def needs_of(model: Any, name: str) -> tuple[int | None, float | None]:
+    """Return the sample rate and the segment length that a user's model asks for, if any."""
+    rate_hz = getattr(model, "needs_sample_rate", None)
+    length_s = getattr(model, "needs_segment_seconds", None)
+    try:
+        PAPER_FRONT_END.changed(rate_hz, length_s)
+    except (UABenchError, TypeError):
+        raise UABenchError(
+            f"The model {name} has needs_sample_rate={rate_hz!r} and needs_segment_seconds="
+            f"{length_s!r}. They take {SAMPLE_RATE_LIMITS_HZ[0]} to {SAMPLE_RATE_LIMITS_HZ[1]} "
+            f"whole hertz, and {SEGMENT_LIMITS_S[0]} to {SEGMENT_LIMITS_S[1]} seconds."
+        ) from None
+    return rate_hz and int(rate_hz), length_s
 
 
 def identity_of(model: Any) -> dict[str, Any]:

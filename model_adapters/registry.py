@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module, metadata
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
 
@@ -15,14 +16,13 @@ from uabench_hf.files import json_sha256
 from uabench_hf.model import Classifier, Encoder, Model
 from uabench_hf.model_adapters.audio_classifier import load_audio_classifier
 from uabench_hf.model_adapters.baselines import ConstantModel, RandomModel
-from uabench_hf.model_adapters.classifiers.base import KnownClassifier
+from uabench_hf.model_adapters.classifiers.base import KnownClassifier, options_in_words
 from uabench_hf.model_adapters.classifiers.card import read_card
 from uabench_hf.model_adapters.classifiers.own import OwnClassifier
 from uabench_hf.model_adapters.classifiers.probe import Probe, pretrained_encoder
 from uabench_hf.model_adapters.encoders.acoustic import AcousticEncoder
 from uabench_hf.model_adapters.encoders.base import KnownEncoder
 from uabench_hf.model_adapters.encoders.own import OwnEncoder
-from uabench_hf.model_adapters.forest_baselines import DspBaseline, DurationBaseline
 from uabench_hf.model_adapters.guards import identity_of as identity_of
 
 ENTRY_POINT_GROUP = "uabench_hf.models"
@@ -32,22 +32,18 @@ Factory = Callable[..., Any]
 _BASELINES: dict[str, Factory] = {
     "random": RandomModel,
     "constant": ConstantModel,
-    "duration": DurationBaseline,
-    "dsp": DspBaseline,
 }
 _PREFIXED_MODULES = {"hf": "hf", "openai": "openai_server"}
 _ENCODERS: dict[str, Factory] = {"acoustic": AcousticEncoder}
 
-CLASSIFIER_FAMILIES = {
-    "resnet": "uabench_hf.model_adapters.classifiers.resnet",
-    "quick": "uabench_hf.model_adapters.classifiers.quick",
+CLASSIFIERS = {
+    "resnet": "uabench_hf.model_adapters.classifiers.resnet:create",
+    "quick": "uabench_hf.model_adapters.classifiers.quick:QuickModel",
+    "dsp": "uabench_hf.model_adapters.classifiers.forests:DspForest",
+    "duration": "uabench_hf.model_adapters.classifiers.forests:DurationForest",
 }
-"""Each module has `create(**options)` and `load(folder, own_models)`."""
+"""By family, what makes one from its options. It is imported on first use."""
 
-_SAVED_FAMILIES = {
-    "probe": "uabench_hf.model_adapters.classifiers.probe",
-    "own": "uabench_hf.model_adapters.classifiers.own",
-}
 _FAMILY_TITLES = {"resnet": "ResNet"}
 _METHODS = ("reply", "scores", "embed")
 
@@ -146,7 +142,7 @@ def _probe(names: Sequence[str], options: Mapping[str, Any]) -> Probe:
             factory = _factory_named(name, _ENCODERS, ["hf:HUB_ID_OR_FOLDER", "file.py:Class"])
             encoder = _construct(name, factory, {} if name in _ENCODERS else rest)
             encoders.append(_as_encoder(encoder, options_identity(name, rest)))
-    return Probe(encoders)
+    return Probe(encoders, options_in_words(options))
 
 
 def load_model(name: str, options: Mapping[str, Any]) -> Model | Classifier | Encoder:
@@ -159,9 +155,9 @@ def load_model(name: str, options: Mapping[str, Any]) -> Model | Classifier | En
         return adapter.load(rest, **options)
     if colon and prefix == "probe":
         return _probe(rest.split("+"), options)
-    if name in CLASSIFIER_FAMILIES:
-        return _construct(name, import_module(CLASSIFIER_FAMILIES[name]).create, options)
-    forms = [*CLASSIFIER_FAMILIES, "probe:ENCODER", "hf:HUB_ID_OR_FOLDER", "openai:NAME"]
+    if name in CLASSIFIERS:
+        return _construct(name, resolve_name(CLASSIFIERS[name]), options)
+    forms = [*CLASSIFIERS, "probe:ENCODER", "hf:HUB_ID_OR_FOLDER", "openai:NAME"]
     model = _construct(name, _factory_named(name, _BASELINES, [*forms, "file.py:Class"]), options)
     if not any(_has(model, method) for method in _METHODS):
         raise UABenchError(
@@ -181,22 +177,24 @@ def _as_encoder(model: Any, named_with: Mapping[str, str] | None = None) -> Know
     return model if isinstance(model, KnownEncoder) else OwnEncoder(model, named_with or {})
 
 
-def as_classifier(model: Any, named_with: Mapping[str, str] | None = None) -> KnownClassifier:
+def as_classifier(model: Any, options: Mapping[str, Any] | None = None) -> KnownClassifier:
     """Guard a user's classifier, or put a probe on an encoder or on a list of them.
 
-    `named_with` is the `options_identity` of a model that was given by name.
+    `options` are those of a model that was given by name.
     """
+    options = options or {}
+    named_with = options_identity("", options)
     if isinstance(model, KnownClassifier):
         return model
     if _has(model, "fit", "scores"):
-        return OwnClassifier(model, named_with or {})
+        return OwnClassifier(model, options, named_with)
     if isinstance(model, list | tuple) and model:
         named = (
             _probe([each], {}).encoders[0] if isinstance(each, str) else each for each in model
         )
         return Probe([_as_encoder(each) for each in named])
     if _has(model, "embed"):
-        return Probe([_as_encoder(model, named_with)])
+        return Probe([_as_encoder(model, named_with)], options_in_words(options))
     raise UABenchError(
         "This needs a classifier, which is an object with fit(train, validation, seed) and "
         f"scores(clips), or an encoder, which has embed(clips). {model!r:.80} is neither."
@@ -215,16 +213,20 @@ def load_classifier(model: Any, options: Mapping[str, Any] | None = None) -> Kno
         return as_classifier(model)
     if is_built_in_encoder(model):
         raise UABenchError(f"{model} is no classifier. As an encoder, it is named probe:{model}.")
-    return as_classifier(load_model(model, options or {}), options_identity(model, options or {}))
+    return as_classifier(load_model(model, options or {}), options)
 
 
 def load_saved(folder: Path, named: Sequence[KnownClassifier] = ()) -> KnownClassifier:
     """Return the fitted model in a folder. Any class of a user's must be among those `named`."""
-    modules, family = CLASSIFIER_FAMILIES | _SAVED_FAMILIES, read_card(folder).family
-    if family not in modules:
+    family = read_card(folder).family
+    if family in CLASSIFIERS:
+        model = resolve_name(CLASSIFIERS[family])()
+    elif family in (Probe.family, OwnClassifier.family):
+        model = (Probe if family == Probe.family else OwnClassifier).for_saved(folder, named)
+    else:
         raise UABenchError(f"{folder} holds a {family} model, which needs a newer uabench-hf.")
-    encoders = [each for model in named if isinstance(model, Probe) for each in model.encoders]
-    return import_module(modules[family]).load(folder, [*named, *encoders])
+    model.load(folder)
+    return model
 
 
 def joint_title(models: Sequence[tuple[str, str]]) -> str:

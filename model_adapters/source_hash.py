@@ -36,11 +36,11 @@ def _source_parts(kind: type) -> list[str]:
     return [ast.unparse(part) for part in parts]
 
 
-def _code_objects(code: CodeType) -> Iterator[CodeType]:
+def code_objects(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _code_objects(constant)
+            yield from code_objects(constant)
 
 
 def _compiled_parts(kind: type) -> list[str]:
@@ -49,7 +49,7 @@ def _compiled_parts(kind: type) -> list[str]:
     members = (inspect.unwrap(member) for base in own for member in vars(base).values())
     functions, parts = [each for each in members if isinstance(each, FunctionType)], []
     for function in functions:  # which grows
-        for code in _code_objects(function.__code__):
+        for code in code_objects(function.__code__):
             plain = [each for each in code.co_consts if isinstance(each, str | int | float | tuple)]
             parts.append(repr((code.co_code, code.co_names, plain, function.__defaults__)))
             for used in map(function.__globals__.get, code.co_names):

@@ -29,6 +29,7 @@ BACKBONE = "microsoft/resnet-18"
 MAPPING = "paper"
 ASSESS_MAPPING = "auto"
 ADAPT_SEEDS = (42, 43, 44)
+DRAWS = 10
 CORAL_WEIGHT = 10.0
 MMD_WEIGHT = 1.0
 SHIPS_DEMO_FOLDER = "runs/ships-demo"

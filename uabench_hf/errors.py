@@ -1,5 +1,6 @@
 """The one exception for mistakes that a user can fix, and its recurring messages."""
 
+import inspect
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,7 +11,7 @@ from importlib import metadata
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
-from uabench_hf.options import options_of
+from uabench_hf.options import options_of, unpacked
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -32,18 +33,13 @@ _COMMAND_OR_FLAG = re.compile(r"`uabench [^`]*`|(?<![^\s(])--[a-z-]+(?=[\s.,;:)]
 
 def with_keyword_errors(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Make a public function's errors name its keywords, where messages are written with flags."""
-    declared = options_of(function)
-    keyword_of_flag = {
-        option.flag: f"{option.keyword}=True" if option.is_switch else f"`{option.keyword}`"
-        for option in declared
-    }
-    # Python checks no keyword against `**name: Unpack[SomeTypedDict]`.
-    has_typed_keys = any(option.documented_in is not function for option in declared)
-    known = [option.keyword for option in declared]
+    signature, docstring = unpacked(function)
+    has_typed_keys = signature != inspect.signature(function)
 
     @wraps(function)
     def public(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
-        if has_typed_keys and (unknown := keywords.keys() - known):
+        # Python checks no keyword against `**name: Unpack[SomeTypedDict]`.
+        if has_typed_keys and (unknown := keywords.keys() - signature.parameters.keys()):
             raise TypeError(
                 f"{function.__name__}() got an unexpected keyword argument {min(unknown)!r}"
             )
@@ -54,6 +50,11 @@ def with_keyword_errors(function: Callable[Parameters, Result]) -> Callable[Para
             error.args = (_COMMAND_OR_FLAG.sub(lambda m: keyword_of_flag.get(m[0], m[0]), message),)
             raise
 
+    vars(public)["__signature__"], public.__doc__ = signature, docstring
+    keyword_of_flag = {
+        option.flag: f"{option.keyword}=True" if option.is_switch else f"`{option.keyword}`"
+        for option in options_of(public)
+    }
     return public
 
 

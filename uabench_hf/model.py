@@ -101,12 +101,18 @@ class Examples:
     """Labelled clips, to train or to validate a classifier on."""
 
     clips: Sequence[Audio]
-    """float32, mono, 16 kHz. A clip is read when it is asked for, and rising order is fastest."""
+    """float32, mono, at `sample_rate`. A clip is read when asked for, fastest in rising order."""
     labels: Ints
     """Numbers into `classes`."""
     groups: Sequence[str]
     """Clips of one group, such as a recording, are not independent of each other."""
     classes: Sequence[str]
+    sites: Sequence[str] = ()
+    """Where each clip was recorded. A config without sites is one site. The dialogue has none."""
+    sample_rate: int = SAMPLE_RATE_HZ
+    """In hertz. Clips that are scored later have it too."""
+    segment_seconds: float | None = None
+    """The length of every clip, or None where lengths differ, as in the dialogue."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -121,6 +127,10 @@ class Classifier(Protocol):
         identity(): as for `Model`. Without it, the class's source and attributes stand for it.
         needs_validation: False if `fit` ignores `validation`. Where a protocol has no validation
             split, no training group is then set aside for it.
+        needs_sample_rate, needs_segment_seconds: clips are resampled to this many hertz, and cut
+            into pieces of this length, whose scores are averaged. By default they are the config's.
+        adapt(clips): adjust the fitted model to unlabelled clips of one site. It is called on a
+            deep copy, and only by `adapt` and `--adapt`.
     """
 
     def fit(self, train: Examples, validation: Examples, seed: int) -> None: ...
@@ -137,6 +147,8 @@ class Encoder(Protocol):
         identity(): as for `Model`. Without it, the class's source and its values for a test
             signal stand for it.
         batch_size: how many clips to send at once.
+        needs_sample_rate: the rate of its clips, in hertz. By default 16,000.
+        needs_segment_seconds: a segment is cut into pieces this long, whose values are averaged.
     """
 
     def embed(self, clips: Sequence[Audio]) -> Floats:

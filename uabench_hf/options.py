@@ -40,7 +40,7 @@ class Option:
     default: Any
     kind: inspect._ParameterKind
     documented_in: Any
-    """The function or TypedDict whose docstring explains it."""
+    """The function whose docstring explains it."""
 
     @property
     def name(self) -> str:
@@ -80,23 +80,32 @@ def _option(parameter: inspect.Parameter, documented_in: Any) -> Option:
     return Option(parameter.name, types, repeats, default, parameter.kind, documented_in)
 
 
-def unpacked_keywords(parameter: inspect.Parameter) -> list[inspect.Parameter]:
-    """Return the keys of `**name: Unpack[SomeTypedDict]`, which are off or None unless given."""
-    return [
-        inspect.Parameter(
-            key, parameter.KEYWORD_ONLY, default=False if hint is bool else None, annotation=hint
-        )
-        for typed_dict in get_args(parameter.annotation)
-        for key, hint in get_type_hints(typed_dict).items()
-    ]
+def unpacked(function: Callable[..., Any]) -> tuple[inspect.Signature, str | None]:
+    """Return a function's signature and docstring, with `**name: Unpack[SomeTypedDict]` spelt out.
+
+    Its keys are off or None unless given, and the TypedDict's own `Args:` lines explain them.
+    """
+    signature, docstring = inspect.signature(function), function.__doc__
+    parameters = []
+    for parameter in signature.parameters.values():
+        if parameter.kind is not parameter.VAR_KEYWORD or not get_args(parameter.annotation):
+            parameters.append(parameter)
+            continue
+        [typed_dict] = get_args(parameter.annotation)
+        parameters += [
+            inspect.Parameter(
+                key,
+                parameter.KEYWORD_ONLY,
+                default=False if hint is bool else None,
+                annotation=hint,
+            )
+            for key, hint in get_type_hints(typed_dict).items()
+        ]
+        lines = inspect.cleandoc(typed_dict.__doc__ or "").partition("Args:\n")[2]
+        before, _, after = inspect.cleandoc(docstring or "").partition(f"    {parameter.name}:")
+        docstring = before + lines + after[after.find("\n") :] if after else docstring
+    return signature.replace(parameters=parameters), docstring
 
 
 def options_of(function: Callable[..., Any]) -> list[Option]:
-    options = []
-    for parameter in inspect.signature(function).parameters.values():
-        if parameter.kind is parameter.VAR_KEYWORD:
-            for key in unpacked_keywords(parameter):
-                options.append(_option(key, *get_args(parameter.annotation)))
-        else:
-            options.append(_option(parameter, function))
-    return options
+    return [_option(each, function) for each in inspect.signature(function).parameters.values()]

@@ -35,14 +35,7 @@ from uabench_hf.tasks.dialogue.settings import RunSettings
 from uabench_hf.tasks.ship_noise import kinds
 from uabench_hf.tasks.ship_noise.diagnostics.geometry_scores import score_geometry
 from uabench_hf.tasks.ship_noise.scores.assessment import score_assessment
-from uabench_hf.tasks.ship_noise.scores.compare import (
-    Trial,
-    TrialsOf,
-    assessment_trials,
-    compare_ship_runs,
-    training_trials,
-    transfer_trials,
-)
+from uabench_hf.tasks.ship_noise.scores.compare import compare_ship_runs
 from uabench_hf.tasks.ship_noise.scores.metrics import ship_metrics
 from uabench_hf.tasks.ship_noise.scores.training import score_adaptation, score_training
 from uabench_hf.tasks.ship_noise.scores.transfer import score_transfer
@@ -70,8 +63,8 @@ ShipSections = Sequence[tuple[Section, Sequence[RunFolder]]]
 class _ShipKind:
     scorer: Callable[[RunFolder], Mapping[str, Any]]
     sections: Callable[[Sequence[RunFolder]], ShipSections]
-    trials: TrialsOf | None = None
-    """A run that has trials can be compared and ranked."""
+    is_ranked: bool = False
+    """Whether its runs can be compared, and put on a leaderboard."""
 
 
 def _one_each(section_of: Callable[[RunFolder], Section]) -> Callable[..., ShipSections]:
@@ -80,11 +73,11 @@ def _one_each(section_of: Callable[[RunFolder], Section]) -> Callable[..., ShipS
 
 # In the order of a report.
 _SHIP_KINDS = {
-    kinds.TRANSFER: _ShipKind(score_transfer, _one_each(transfer_section), transfer_trials),
+    kinds.TRANSFER: _ShipKind(score_transfer, _one_each(transfer_section), is_ranked=True),
     kinds.GEOMETRY: _ShipKind(score_geometry, _one_each(geometry_section)),
     kinds.ADAPT: _ShipKind(score_adaptation, _one_each(adaptation_section)),
-    kinds.ASSESS: _ShipKind(score_assessment, _one_each(assessment_section), assessment_trials),
-    kinds.TRAIN: _ShipKind(score_training, training_sections, training_trials),
+    kinds.ASSESS: _ShipKind(score_assessment, _one_each(assessment_section), is_ranked=True),
+    kinds.TRAIN: _ShipKind(score_training, training_sections, is_ranked=True),
 }
 
 
@@ -103,19 +96,12 @@ def _ship_summary(run: RunFolder, _: Any) -> Section:
     return replace(section, blocks=tables)
 
 
-def _ship_trials(run: RunFolder) -> list[Trial]:
-    trials_of = _SHIP_KINDS[run.info.kind].trials
-    return trials_of(run) if trials_of else []
-
-
 def _ship_details(comparison: Any) -> list[Block]:
     section = ship_comparison_section(comparison)
     return [*(Paragraph(str(verdict)) for verdict in section.verdicts), *section.blocks]
 
 
-_SHIP_COMPARER = Comparer(
-    partial(compare_ship_runs, trials_of=_ship_trials), lambda _: [], _ship_details
-)
+_SHIP_COMPARER = Comparer(compare_ship_runs, lambda _: [], _ship_details)
 
 
 def _dialogue_summary(run: RunFolder, metrics: Metrics) -> Section:
@@ -127,9 +113,9 @@ def _dialogue_summary(run: RunFolder, metrics: Metrics) -> Section:
 
 def _as_run_kind(kind: _ShipKind) -> RunKind:
     plain = RunKind(partial(ship_metrics, kind.scorer), _ship_report, _ship_summary)
-    if kind.trials is None:
+    if not kind.is_ranked:
         return plain
-    return replace(plain, submission=partial(ship_content, kind.trials), comparer=_SHIP_COMPARER)
+    return replace(plain, submission=ship_content, comparer=_SHIP_COMPARER)
 
 
 RUN_KINDS = {

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from uabench_hf.dataset_scripts.ships.label_map import SHIPSEAR_CLASSES, LabelMap, is_background
 from uabench_hf.dataset_scripts.ships.mappings import UA_BENCH_MAPPING, leaf_mapping
-from uabench_hf.dataset_scripts.ships.views import SHIPSEAR_VIEWS, ClassView, class_view
 from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.sheets import name_key
 from uabench_hf.store.config_info import ConfigInfo
@@ -13,7 +13,6 @@ from uabench_hf.taxonomy import L1_NAMES, LEAVES, UA_BENCH, Leaf, Taxonomy
 
 ACTIVE_LEAVES = tuple(leaf for leaf in LEAVES if leaf.l1 == "active")
 
-_BACKGROUND_NAMES = ("background", "backgroundnoise", "ambient", "ambientnoise", "noise")
 # The last two are columns of the confusion matrix.
 _TAKEN_NAMES = {*L1_NAMES, *(name_key(leaf.name) for leaf in ACTIVE_LEAVES), "invalid", "gated"}
 
@@ -28,9 +27,10 @@ class FieldClasses:
 
 
 def _background_labels(info: ConfigInfo, named: str | None) -> list[str]:
-    wanted = _BACKGROUND_NAMES if named is None else [name_key(named)]
-    found = [label for label in info.classes if name_key(label) in wanted]
-    if named is not None and not found:
+    if named is None:
+        return list(filter(is_background, info.classes))
+    found = [label for label in info.classes if name_key(label) == name_key(named)]
+    if not found:
         raise unknown_name(f"class of {info.name}", named, info.classes)
     return found
 
@@ -65,13 +65,10 @@ def field_classes(
                 f"{', '.join(UA_BENCH.branch('passive'))}. Leave --classes out to use its own."
             )
         return FieldClasses(UA_BENCH_MAPPING, UA_BENCH, leaf_of, backgrounds)
-    if view is None:
-        chosen = ClassView(name="own", class_of={label: label for label in info.classes})
-    elif view in SHIPSEAR_VIEWS or Path(view).expanduser().is_file():
-        chosen = class_view(info, view)
-    else:
-        known = [UA_BENCH_MAPPING, *SHIPSEAR_VIEWS]
+    if view is not None and view not in SHIPSEAR_CLASSES and not Path(view).expanduser().is_file():
+        known = [UA_BENCH_MAPPING, *SHIPSEAR_CLASSES]
         raise unknown_name("set of classes (it is not a file either)", str(view), known)
+    chosen = LabelMap.of([info], view)
     leaves, leaf_of = [], {}
     for name in chosen.classes:
         if members := [label for label in chosen.members(name) if label not in backgrounds]:

@@ -1,1 +1,1 @@
-"""Classifiers. A family is one module with `create` and `load`, and a line in the registry."""
+"""Classifiers. A built-in one is a `KnownClassifier` in one file, and a line in the registry."""

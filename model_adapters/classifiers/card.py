@@ -1,24 +1,26 @@
 """What every saved ship classifier records about itself, readable without torch."""
 
 import hashlib
+import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from uabench_hf.acoustics.draws import Draws
-from uabench_hf.acoustics.logmel import FRONT_END, log_mel, without_dc
+from uabench_hf.acoustics.front_end import FrontEnd
+from uabench_hf.acoustics.logmel import log_mel, without_dc
 from uabench_hf.arrays import Audio, Floats
 from uabench_hf.errors import UABenchError
 from uabench_hf.files import write_atomically
-from uabench_hf.model import Examples
-from uabench_hf.model_adapters.encoders.base import segments_of
+from uabench_hf.model_adapters.encoders.reframing import first_pieces
+from uabench_hf.store import upgrade
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WEIGHTS_FILE = "model.safetensors"
 
 _METADATA_KEY = "uabench"
@@ -29,8 +31,8 @@ _SPECTRUM_CLIPS = 128
 class Part(BaseModel):
     kind: Literal["acoustic", "hf", "own"]
     identity: dict[str, Any]
-    values: int = 0
-    """How many an encoder gives for a clip."""
+    response: list[float] = []
+    """What a user's class makes of test signals, which shows later whether it has changed."""
 
 
 class ClassifierCard(BaseModel):
@@ -39,10 +41,12 @@ class ClassifierCard(BaseModel):
     classes: list[str]
     """In the order of the scores. A class without training segments is not among them."""
     front_end: dict[str, Any]
-    remove_dc: bool
+    remove_dc: bool = True
+    keeps_dc_elsewhere: bool = True
+    """If not, a DC offset is kept only in audio of the cross-dataset paper's libraries."""
     mean_db: float = 0.0
     deviation_db: float = 1.0
-    mean_spectrum_db: list[float]
+    mean_spectrum_db: list[float] = []
     """Of the training data, by mel band."""
     parts: list[Part] = []
     """What else is needed to load it: a probe's encoders, or a user's class."""
@@ -51,26 +55,18 @@ class ClassifierCard(BaseModel):
         return (features - self.mean_db) / self.deviation_db
 
     def as_metadata(self) -> dict[str, str]:
-        return {_METADATA_KEY: self.model_dump_json(exclude=None if self.parts else {"parts"})}
+        return {_METADATA_KEY: self.model_dump_json()}
 
 
-def mean_spectrum_db(clips: Sequence[Audio], remove_dc: bool = True) -> list[float]:
+def mean_spectrum_db(
+    clips: Sequence[Audio], front_end: FrontEnd, remove_dc: bool = True
+) -> list[float]:
     """Return the mean log-mel spectrum of a sample of the clips."""
     sample = Draws("mean spectrum").sample(len(clips), _SPECTRUM_CLIPS).tolist()
-    segments = np.stack([segments_of(clips[at])[0] for at in sample])
+    pieces = first_pieces(clips, front_end)
+    segments = np.stack([pieces[at] for at in sample])
     features = log_mel(without_dc(segments) if remove_dc else segments)
     return features.mean(axis=(0, 2), dtype=np.float64).round(3).tolist()
-
-
-def card_for(family: str, train: Examples, parts: Sequence[Part] = ()) -> ClassifierCard:
-    return ClassifierCard(
-        family=family,
-        classes=list(train.classes),
-        front_end=FRONT_END,
-        remove_dc=True,
-        mean_spectrum_db=mean_spectrum_db(train.clips),
-        parts=list(parts),
-    )
 
 
 def write_weights(folder: Path, card: ClassifierCard, tensors: Mapping[str, Floats]) -> None:
@@ -97,9 +93,9 @@ def damaged_model(folder: Path, cause: object) -> UABenchError:
 
 
 def read_weights(folder: Path) -> dict[str, Floats]:
-    with safe_open(folder / WEIGHTS_FILE, "numpy") as stored:
+    with safe_open(upgrade.weights_path(folder / WEIGHTS_FILE), "numpy") as stored:
         tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
-        digest = (stored.metadata() or {}).get(_DIGEST_KEY)  # release 0.1 wrote none
+        digest = (stored.metadata() or {}).get(_DIGEST_KEY)
     if digest not in (None, _tensors_sha256(tensors)):
         raise damaged_model(folder, "its weights do not match their checksum")
     return tensors
@@ -110,8 +106,8 @@ def read_card(folder: Path) -> ClassifierCard:
     try:
         with safe_open(path, "numpy") as weights:
             text = (weights.metadata() or {}).get(_METADATA_KEY, "")
-        card = ClassifierCard.model_validate_json(text)
-    except (OSError, SafetensorError, ValidationError) as error:
+        card = ClassifierCard.model_validate(upgrade.model_card(json.loads(text), path))
+    except (OSError, SafetensorError, ValueError, LookupError, TypeError) as error:
         raise damaged_model(folder, f"it is not a model that uabench saved ({error})") from None
     if card.format_version > FORMAT_VERSION:
         raise UABenchError(f"{path} comes from a newer release. Upgrade uabench-hf.")

@@ -1,87 +1,85 @@
 """`probe:ENCODER`: a linear classifier on the values of one frozen encoder, or of several."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-from scipy.special import softmax
-
-from uabench_hf.arrays import Audio, Floats, Ints
-from uabench_hf.errors import UABenchError, check_limit, require_extra
+from uabench_hf.arrays import Floats
+from uabench_hf.errors import UABenchError, require_extra
 from uabench_hf.files import cache_folder, json_sha256, write_atomically
 from uabench_hf.model import Examples
-from uabench_hf.model_adapters.classifiers.base import Description, KnownClassifier
-from uabench_hf.model_adapters.classifiers.card import (
-    Part,
-    card_for,
-    read_card,
-    read_weights,
-    write_weights,
-)
-from uabench_hf.model_adapters.classifiers.own import matching_model
-from uabench_hf.model_adapters.classifiers.ridge import fit_ridge
+from uabench_hf.model_adapters.classifiers.base import Description, Fingerprint, KnownClassifier
+from uabench_hf.model_adapters.classifiers.card import Part, read_card
+from uabench_hf.model_adapters.classifiers.linear import LinearClassifier
+from uabench_hf.model_adapters.classifiers.own import changed_model, models_with_identity
+from uabench_hf.model_adapters.classifiers.ridge import ReadRows, fit_ridge
 from uabench_hf.model_adapters.encoders.acoustic import AcousticEncoder
-from uabench_hf.model_adapters.encoders.base import (
-    MAX_VALUES,
-    KnownEncoder,
-    value_blocks,
-    values_of,
-)
-from uabench_hf.model_adapters.encoders.own import OwnEncoder
+from uabench_hf.model_adapters.encoders.base import KnownEncoder
+from uabench_hf.model_adapters.encoders.own import OwnEncoder, has_response
 
 VERSION = 1
 
 
-class Probe(KnownClassifier):
+class Probe(LinearClassifier):
     family = "probe"
 
-    def __init__(self, encoders: Sequence[KnownEncoder]) -> None:
-        self.encoders = encoders
+    def __init__(
+        self, encoders: Sequence[KnownEncoder], changed_options: Sequence[str] = ()
+    ) -> None:
+        super().__init__(encoders)
+        self._changed_options = list(changed_options)
+
+    @classmethod
+    def for_saved(cls, folder: Path, named: Sequence[KnownClassifier]) -> "Probe":
+        given = [each for model in named if isinstance(model, Probe) for each in model.encoders]
+        return cls([_stored_encoder(part, folder, given) for part in read_card(folder).parts])
 
     def describe(self, classes: int) -> Description:
         title = "probe:" + "+".join(encoder.name for encoder in self.encoders)
         encoders = [encoder.identity() for encoder in self.encoders]
-        return Description(title, {"family": self.family, "version": VERSION, "encoders": encoders})
+        identity = {"family": self.family, "version": VERSION, "encoders": encoders}
+        return Description(title, identity, changed_options=self._changed_options)
 
-    def fit(self, train: Examples, validation: Examples, seed: int) -> None:
-        parts = [values_of(train.clips, encoder) for encoder in self.encoders]
-        self.widths = [values.width for values in parts]
-        width = sum(self.widths)
-        check_limit("What the encoders give for a clip", width, MAX_VALUES, "values")
+    def fingerprint(self) -> Fingerprint:
+        responses = {f"encoder {at}": each.response() for at, each in enumerate(self.encoders, 1)}
+        return {name: response for name, response in responses.items() if response}
 
-        def read(rows: Ints) -> Floats:
-            return np.hstack([values.take(rows).read() for values in parts])
+    def changes_since(self, fingerprint: Fingerprint) -> list[str]:
+        stored = (fingerprint.get(f"encoder {at + 1}") for at in range(len(self.encoders)))
+        return [
+            f"what {encoder.name} makes of a test signal"
+            for encoder, response in zip(self.encoders, stored, strict=True)
+            if isinstance(response, list) and not has_response(encoder, response)
+        ]
 
+    def solve(self, read: ReadRows, train: Examples, seed: int) -> tuple[Floats, Floats]:
+        self.card.parts = list(map(_part_of, self.encoders))
         linear = fit_ridge(read, train.labels, len(train.classes), train.groups, seed)
-        self.weights, self.offsets = linear.weights, linear.offsets
-        self.card = card_for(self.family, train, list(map(_part_of, self.encoders, self.widths)))
+        return linear.weights, linear.offsets
 
-    def scores(self, clips: Sequence[Audio]) -> Floats:
-        logits, start = np.tile(self.offsets, (len(clips), 1)), 0
-        for at, encoder in enumerate(self.encoders):
-            done = 0
-            for block in value_blocks(clips, encoder):
-                width = block.shape[1]
-                if width != self.widths[at]:
-                    raise UABenchError(
-                        f"The probe was fitted on {self.widths[at]} values of {encoder.name}, "
-                        f"which now gives {width}."
-                    )
-                logits[done : done + len(block)] += block @ self.weights[start : start + width]
-                done += len(block)
-            start += width
-        return softmax(logits, axis=1)
-
-    def save(self, folder: Path) -> None:
-        write_weights(folder, self.card, {"weights": self.weights, "offsets": self.offsets})
+    def restore(self, tensors: Mapping[str, Floats], folder: Path) -> None:
+        stored = [_unnamed(part.identity) for part in self.card.parts]
+        if stored != [_unnamed(encoder.identity()) for encoder in self.encoders]:
+            names = "+".join(str(part.identity.get("name")) for part in self.card.parts)
+            raise UABenchError(
+                f"{folder} holds a probe on other encoders than this one's: {names}."
+            )
+        for encoder, part in zip(self.encoders, self.card.parts, strict=True):
+            if not has_response(encoder, part.response):
+                raise changed_model(encoder.name, folder)
+        super().restore(tensors, folder)
 
 
-def _part_of(encoder: KnownEncoder, width: int) -> Part:
+def _unnamed(identity: Mapping[str, object]) -> dict[str, object]:
+    """A local checkpoint is named after its folder, which may have been renamed."""
+    return {key: value for key, value in identity.items() if key != "name"}
+
+
+def _part_of(encoder: KnownEncoder) -> Part:
     kind: Literal["acoustic", "hf", "own"] = "hf"
     if isinstance(encoder, AcousticEncoder | OwnEncoder):
         kind = "own" if isinstance(encoder, OwnEncoder) else "acoustic"
-    return Part(kind=kind, identity=encoder.identity(), values=width)
+    return Part(kind=kind, identity=encoder.identity(), response=encoder.response())
 
 
 def _location_note(fingerprint: str) -> Path:
@@ -101,13 +99,14 @@ def pretrained_encoder(name: str, layer: int | None, revision: str | None = None
     return encoder
 
 
-def _stored_encoder(part: Part, folder: Path, own_models: Sequence[object]) -> KnownEncoder:
+def _stored_encoder(part: Part, folder: Path, named: Sequence[KnownEncoder]) -> KnownEncoder:
     identity = part.identity
     if part.kind == "own":
-        given = [each for each in own_models if isinstance(each, OwnEncoder)]
-        return matching_model(identity, {each: each.identity() for each in given}, folder)
-    for each in own_models:
-        if isinstance(each, KnownEncoder) and each.identity() == identity:
+        own = {each: each.identity() for each in named if isinstance(each, OwnEncoder)}
+        namesakes = models_with_identity(identity, own, folder)
+        return next((each for each in namesakes if has_response(each, part.response)), namesakes[0])
+    for each in named:
+        if each.identity() == identity:
             return each
     encoder: KnownEncoder = AcousticEncoder()
     if part.kind == "hf":
@@ -128,11 +127,3 @@ def _stored_encoder(part: Part, folder: Path, own_models: Sequence[object]) -> K
             f"{folder} was fitted on another version of {encoder.name}. Train it again."
         )
     return encoder
-
-
-def load(folder: Path, own_models: Sequence[object]) -> Probe:
-    card, tensors = read_card(folder), read_weights(folder)
-    probe = Probe([_stored_encoder(part, folder, own_models) for part in card.parts])
-    probe.card, probe.weights, probe.offsets = card, tensors["weights"], tensors["offsets"]
-    probe.widths = [part.values for part in card.parts]
-    return probe

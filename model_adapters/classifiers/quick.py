@@ -6,29 +6,25 @@ spectrum of its envelope, where a propeller's shaft and blade rates show. Nothin
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
-from uabench_hf.acoustics.logmel import EDGE_FRAMES, FRONT_END, MEL_BANDS, log_mel, without_dc
+from uabench_hf.acoustics.logmel import (
+    EDGE_FRAMES,
+    FRAMES,
+    FRONT_END,
+    MEL_BANDS,
+    log_mel,
+    without_dc,
+)
 from uabench_hf.arrays import Audio, Floats, Ints
 from uabench_hf.model import Examples
-from uabench_hf.model_adapters.classifiers.base import Description, KnownClassifier
-from uabench_hf.model_adapters.classifiers.card import (
-    card_for,
-    read_card,
-    read_weights,
-    write_weights,
-)
-from uabench_hf.model_adapters.encoders.base import (
-    KnownEncoder,
-    mean_over_segments,
-    value_blocks,
-    values_of,
-)
+from uabench_hf.model_adapters.classifiers.linear import LinearClassifier
+from uabench_hf.model_adapters.classifiers.ridge import ReadRows
+from uabench_hf.model_adapters.encoders.base import KnownEncoder, mean_over_segments
 
+_VALUES = 2 * MEL_BANDS + (FRAMES - 2 * EDGE_FRAMES) // 2 + 1
 _INVERSE_REGULARISATION = 0.1
 
 
@@ -42,7 +38,7 @@ def describe(features: Floats) -> Floats:
     return np.hstack([spectrum, fluctuation.std(axis=2), modulation]).astype(np.float32)
 
 
-def _level_free(descriptions: Floats) -> Floats:
+def level_free(descriptions: Floats) -> Floats:
     """Take out the level below the peak, which one click can move."""
     shapes = descriptions.astype(np.float64)
     shapes[:, :MEL_BANDS] -= shapes[:, :MEL_BANDS].mean(axis=1, keepdims=True)
@@ -61,17 +57,17 @@ def _even_weights(labels: Sequence[Hashable], groups: Sequence[str]) -> Floats:
 
 
 def fit_logistic(
-    descriptions: Floats, labels: Ints, classes: int, groups: Sequence[str]
+    values: Floats, labels: Ints, classes: int, groups: Sequence[str]
 ) -> tuple[Floats, Floats]:
     """Return weights and offsets, with the standardisation folded in. Every class has a row."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.preprocessing import StandardScaler
 
-    weights, offsets = np.zeros((descriptions.shape[1], classes)), np.zeros(classes)
+    weights, offsets = np.zeros((values.shape[1], classes)), np.zeros(classes)
     if classes > 1:
         even = _even_weights(labels.tolist(), groups)
-        scaler = StandardScaler(copy=False)
-        inputs = scaler.fit_transform(_level_free(descriptions), sample_weight=even)
+        scaler = StandardScaler()
+        inputs = scaler.fit_transform(values, sample_weight=even)
         regression = LogisticRegression(C=_INVERSE_REGULARISATION, max_iter=1000)
         regression.fit(inputs, labels, even)
         # Of two classes, scikit-learn models the second against a logit of zero.
@@ -81,13 +77,10 @@ def fit_logistic(
     return weights, offsets
 
 
-def logistic_scores(descriptions: Floats, weights: Floats, offsets: Floats) -> Floats:
-    return softmax(_level_free(descriptions) @ weights + offsets, axis=1)
-
-
 class SpectraEncoder(KnownEncoder):
     name = "quick"
     is_thread_safe = True
+    hears_any_band = True
 
     def identity(self) -> dict[str, Any]:
         return {"name": self.name, "front_end": FRONT_END}
@@ -96,33 +89,16 @@ class SpectraEncoder(KnownEncoder):
         return mean_over_segments(clips, lambda segments: describe(log_mel(without_dc(segments))))
 
 
-class QuickModel(KnownClassifier):
+class QuickModel(LinearClassifier):
     family = "quick"
 
-    def describe(self, classes: int) -> Description:
-        return Description(self.family, {"family": self.family})
+    def __init__(self) -> None:
+        super().__init__([SpectraEncoder()])
 
-    def fit(self, train: Examples, validation: Examples, seed: int) -> None:
-        descriptions = values_of(train.clips, SpectraEncoder()).read()
-        self.weights, self.offsets = fit_logistic(
-            descriptions, train.labels, len(train.classes), train.groups
-        )
-        self.card = card_for(self.family, train)
+    def prepared(self, values: Floats) -> Floats:
+        # At a higher sample rate, the values for the whole band follow those below 8 kHz.
+        return level_free(values.reshape(-1, _VALUES)).reshape(len(values), -1)
 
-    def scores(self, clips: Sequence[Audio]) -> Floats:
-        blocks = value_blocks(clips, SpectraEncoder())
-        return np.concatenate([logistic_scores(b, self.weights, self.offsets) for b in blocks])
-
-    def save(self, folder: Path) -> None:
-        write_weights(folder, self.card, {"weights": self.weights, "offsets": self.offsets})
-
-
-def create() -> QuickModel:
-    return QuickModel()
-
-
-def load(folder: Path, own_models: Sequence[object]) -> QuickModel:
-    model = QuickModel()
-    model.card, tensors = read_card(folder), read_weights(folder)
-    model.weights, model.offsets = tensors["weights"], tensors["offsets"]
-    return model
+    def solve(self, read: ReadRows, train: Examples, seed: int) -> tuple[Floats, Floats]:
+        values = read(np.arange(len(train)))
+        return fit_logistic(values, train.labels, len(train.classes), train.groups)

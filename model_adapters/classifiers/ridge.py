@@ -4,6 +4,7 @@ Leaving a group out has a closed form, so one eigendecomposition serves every gr
 The final fit reads the values a block at a time, so its memory does not grow with the clips.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -38,13 +39,15 @@ def clip_weights(labels: Ints) -> Floats:
     return weights / weights.sum()
 
 
-def _blocks(count: int) -> Iterable[Ints]:
+def row_blocks(count: int) -> Iterable[Ints]:
     return np.array_split(np.arange(count), -(-count // 1024))
 
 
 def _moments(read: ReadRows, weights: Floats) -> tuple[Floats, Floats]:
-    mean = sum(weights[rows] @ read(rows) for rows in _blocks(len(weights)))
-    variance = sum(weights[rows] @ np.square(read(rows) - mean) for rows in _blocks(len(weights)))
+    mean = sum(weights[rows] @ read(rows) for rows in row_blocks(len(weights)))
+    variance = sum(
+        weights[rows] @ np.square(read(rows) - mean) for rows in row_blocks(len(weights))
+    )
     deviation = np.sqrt(variance)
     # A value that varies only by rounding would be blown up into noise.
     return np.asarray(mean), np.where(deviation > 1e-6 * np.abs(mean) + 1e-30, deviation, np.inf)
@@ -74,7 +77,8 @@ def held_out_outputs(
 
 def _tune(values: Floats, labels: Ints, classes: int, groups: Sequence[str]) -> tuple[float, float]:
     """Return the penalty, and the factor that turns outputs into logits, of least log loss."""
-    if len(set(groups)) < 2:
+    groups_of = Counter(label for label, _ in set(zip(labels.tolist(), groups, strict=True)))
+    if max(groups_of.values()) < 2:  # leaving a group out would leave its class out
         return 1.0, 4.0
     weights = clip_weights(labels)
     outputs = held_out_outputs(values, np.eye(classes)[labels], weights, groups)
@@ -103,7 +107,7 @@ def fit_ridge(
         standardised(sample), labels[sample], classes, [groups[at] for at in sample]
     )
     gram, moment = penalty * np.eye(len(mean)), np.zeros((len(mean), classes))
-    for rows in _blocks(len(labels)):
+    for rows in row_blocks(len(labels)):
         root = np.sqrt(weights[rows])[:, None]
         block = root * standardised(rows)
         gram += block.T @ block

@@ -112,6 +112,7 @@ class AcousticEncoder(KnownEncoder):
     name = "acoustic"
     batch_size = 16
     is_thread_safe = True
+    hears_any_band = True
 
     def identity(self) -> dict[str, Any]:
         return {"name": self.name, "version": VERSION}

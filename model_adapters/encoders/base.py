@@ -8,8 +8,10 @@ from typing import Any, Protocol, runtime_checkable
 import joblib
 import numpy as np
 
+from uabench_hf.acoustics.front_end import PAPER_FRONT_END
 from uabench_hf.acoustics.logmel import SEGMENT_SAMPLES
 from uabench_hf.arrays import Audio, Floats, Ints
+from uabench_hf.model import SAMPLE_RATE_HZ
 from uabench_hf.parallel import read_ahead
 
 MAX_VALUES = 10_000
@@ -26,6 +28,11 @@ class KnownEncoder(ABC):
     batch_size = 32
     is_thread_safe = False
     """If so, batches run on all cores at once. torch spreads each batch by itself."""
+    needs_sample_rate = SAMPLE_RATE_HZ
+    needs_segment_seconds: float | None = PAPER_FRONT_END.segment_s
+    """A ship segment of another length is given to it in pieces of this length."""
+    hears_any_band = False
+    """Whether its values still mean something for audio that is played slower or faster."""
 
     @abstractmethod
     def embed(self, clips: Sequence[Audio]) -> Floats: ...
@@ -36,9 +43,9 @@ class KnownEncoder(ABC):
     def cache_key(self) -> Any:
         return self.identity()
 
-    def confirms(self, name: str, clips: Sequence[Audio], cached: Floats) -> bool:
-        """Whether the values cached under a name are still what it gives for these clips."""
-        return True
+    def response(self) -> list[float]:
+        """Sum up what it makes of test signals, if its identity does not decide its values."""
+        return []
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,11 @@ class Values:
     def take(self, positions: Ints | slice) -> "Values":
         return Values(self.tables, self.rows[positions])
 
+    def divided(self, parts: int) -> "Values":
+        """Cut each row into this many rows."""
+        tables = [table.reshape(len(table) * parts, -1) for table in self.tables]
+        return Values(tables, (self.rows[:, None] * parts + np.arange(parts)).ravel())
+
     def read(self) -> Floats:
         values, start = np.empty((len(self), self.width), np.float32), 0
         for table in self.tables:
@@ -77,7 +89,7 @@ class Values:
 
 @runtime_checkable
 class CachingClips(Protocol):
-    """Clips whose owner keeps encoders' values, so that an adapter need not know where."""
+    """Clips whose owner keeps encoders' values, so that a classifier need not know where."""
 
     def values(self, encoder: KnownEncoder) -> Values: ...
 
@@ -86,10 +98,10 @@ def embedded_batches(clips: Sequence[Audio], encoder: KnownEncoder) -> Iterator[
     def read(start: int) -> list[Audio]:
         return [clips[at] for at in range(start, min(start + encoder.batch_size, len(clips)))]
 
-    batches = read_ahead(read, range(0, len(clips), encoder.batch_size))
-    if encoder.is_thread_safe and len(clips) > encoder.batch_size:
-        return read_ahead(encoder.embed, batches, joblib.cpu_count())
-    return map(encoder.embed, batches)
+    starts = range(0, len(clips), encoder.batch_size)
+    if encoder.is_thread_safe and len(starts) > 1:
+        return read_ahead(lambda start: encoder.embed(read(start)), starts, joblib.cpu_count())
+    return map(encoder.embed, read_ahead(read, starts))
 
 
 def values_of(clips: Sequence[Audio], encoder: KnownEncoder) -> Values:
@@ -98,20 +110,15 @@ def values_of(clips: Sequence[Audio], encoder: KnownEncoder) -> Values:
     return Values.of(np.concatenate(list(embedded_batches(clips, encoder))))
 
 
-def value_blocks(clips: Sequence[Audio], encoder: KnownEncoder) -> Iterator[Floats]:
-    """Yield the values in order, a few clips at a time."""
-    if isinstance(clips, CachingClips):
-        return clips.values(encoder).blocks()
-    return embedded_batches(clips, encoder)
-
-
-def segments_of(clip: Audio) -> Audio:
-    """Return (n, 48000): a few 3 s segments spread over a clip, or a short one reflected."""
-    if len(clip) <= SEGMENT_SAMPLES:
-        return np.pad(clip, (0, SEGMENT_SAMPLES - len(clip)), "reflect")[None]
-    count = min(-(-len(clip) // SEGMENT_SAMPLES), _MOST_SEGMENTS_OF_A_CLIP)
-    starts = np.linspace(0, len(clip) - SEGMENT_SAMPLES, count).astype(int)
-    return np.stack([clip[start : start + SEGMENT_SAMPLES] for start in starts])
+def segments_of(
+    clip: Audio, samples: int = SEGMENT_SAMPLES, most: int | None = _MOST_SEGMENTS_OF_A_CLIP
+) -> Audio:
+    """Return (n, samples): segments spread over a clip, or a short one reflected."""
+    if len(clip) <= samples:
+        return np.pad(clip, (0, samples - len(clip)), "reflect")[None]
+    covering = -(-len(clip) // samples)
+    starts = np.linspace(0, len(clip) - samples, min(covering, most or covering)).astype(int)
+    return np.stack([clip[start : start + samples] for start in starts])
 
 
 def mean_over_segments(clips: Sequence[Audio], describe: Callable[[Audio], Floats]) -> Floats:

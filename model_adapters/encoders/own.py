@@ -7,13 +7,26 @@ from typing import Any
 import numpy as np
 
 from uabench_hf.acoustics.draws import Draws
-from uabench_hf.acoustics.logmel import SEGMENT_SAMPLES
+from uabench_hf.acoustics.front_end import PAPER_FRONT_END
 from uabench_hf.arrays import Audio, Floats
 from uabench_hf.errors import check_limit
 from uabench_hf.model import Encoder
 from uabench_hf.model_adapters.encoders.base import MAX_VALUES, KnownEncoder
-from uabench_hf.model_adapters.guards import are_same, check_repeats, checked_rows, identity_of
+from uabench_hf.model_adapters.guards import (
+    check_repeats,
+    checked_rows,
+    identity_of,
+    is_unchanged,
+    needs_of,
+)
 from uabench_hf.model_adapters.source_hash import source_sha256
+
+# A stored response may have only three digits.
+_RESPONSE_WITHIN = 0.01
+
+
+def has_response(encoder: KnownEncoder, stored: Sequence[float]) -> bool:
+    return not stored or is_unchanged(stored, encoder.response()[: len(stored)], _RESPONSE_WITHIN)
 
 
 class OwnEncoder(KnownEncoder):
@@ -21,9 +34,10 @@ class OwnEncoder(KnownEncoder):
         self._encoder, self._stated = encoder, identity_of(encoder)
         if hasattr(encoder, "identity"):  # which may well leave its options out
             self._stated |= options_identity
-        self._confirmed: set[str] = set()
         self.name = str(self._stated["name"])
         self.batch_size = max(1, int(getattr(encoder, "batch_size", self.batch_size)))
+        rate_hz, self.needs_segment_seconds = needs_of(encoder, self.name)
+        self.needs_sample_rate = rate_hz or self.needs_sample_rate
         self._width: int | None = None
 
     def embed(self, clips: Sequence[Audio]) -> Floats:
@@ -36,30 +50,25 @@ class OwnEncoder(KnownEncoder):
         return values
 
     @cached_property
-    def _behaviour(self) -> dict[str, Any]:
-        """Tell two encoders of one class apart, such as two layers, by what they make of noise."""
-        noise = 0.1 * Draws("test signal").normals(2 * SEGMENT_SAMPLES).reshape(2, -1)
+    def _test_values(self) -> Floats:
+        needs = PAPER_FRONT_END.changed(self.needs_sample_rate, self.needs_segment_seconds)
+        noise = 0.1 * Draws("test signal").normals(2 * needs.segment_samples).reshape(2, -1)
         noise[1] = np.convolve(noise[1], np.full(8, 0.05), "same")
-        values = self.embed(list(noise)).ravel()
-        sums = Draws("test sums").normals(3 * len(values)).reshape(3, -1) @ values
-        return {
-            "source_sha256": source_sha256(self._encoder),
-            "values": self._width,
-            "response": [f"{each:.2e}" for each in sums],
-        }
+        return self.embed(list(noise))
+
+    @cached_property
+    def _behaviour(self) -> dict[str, Any]:
+        return {"source_sha256": source_sha256(self._encoder), "values": self._test_values.shape[1]}
+
+    def response(self) -> list[float]:
+        """Tell two encoders of one class apart, such as two layers, by what they make of noise."""
+        values, draws = self._test_values.ravel(), Draws("test sums")
+        sums = [draws.normals(3 * len(values)).reshape(3, -1) @ values for _ in range(5)]
+        return np.concatenate(sums).tolist()
 
     def identity(self) -> dict[str, Any]:
         has_own = hasattr(self._encoder, "identity")
         return self._stated if has_own else self._stated | self._behaviour
 
     def cache_key(self) -> Any:
-        return self._stated | self._behaviour
-
-    def confirms(self, name: str, clips: Sequence[Audio], cached: Floats) -> bool:
-        # Code in another file, or weights on disk, can change and leave the key as it was.
-        if name not in self._confirmed:
-            rows = sorted({0, len(clips) // 2, len(clips) - 1})
-            self._confirmed.add(name)
-            fresh = self.embed([clips[at] for at in rows])
-            return fresh.shape == cached[rows].shape and are_same(cached[rows], fresh, within=1e-3)
-        return True
+        return [self._stated | self._behaviour, [f"{each:.1e}" for each in self.response()[:3]]]

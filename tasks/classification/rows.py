@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NotRequired, TypeVar
+from typing import Literal, NotRequired, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
@@ -11,12 +11,15 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.classification.segments import Segment
 
+AnswerField = Literal["predicted", "restricted"]
+
 
 class Row(TypedDict):
     id: str
     condition: str
     label: str
-    """In the tested config's own words, or in its view's."""
+    """In the tested config's own words, or the class that the run's label map gives it."""
+    config: str
     group: str
     """What is independent, for intervals."""
 
@@ -27,21 +30,24 @@ class Answer(TypedDict):
     restricted: NotRequired[str | None]
     """The answer when only mapped classes are allowed."""
     confidence: NotRequired[float]
+    scores: NotRequired[list[float]]
+    """Of each of the model's classes, in the order of the trial's `answers`."""
 
 
 class AnswerRow(Row, Answer):
     recording: NotRequired[str]
-    """Absent, like the times, from the training and transfer runs of release 0.1."""
+    site: NotRequired[str | None]
+    cut: NotRequired[str]
+    """Names the file's content and the place in it, which are the same in any config."""
     start_s: NotRequired[float]
     end_s: NotRequired[float]
     fold: NotRequired[int]
     file: NotRequired[str]
-    """With `offset_s`, in assessments: where to listen."""
+    """With `offset_s`: where to listen."""
     offset_s: NotRequired[float]
 
 
 class SpectrumRow(Row):
-    config: str
     spectrum_db: list[float]
 
 
@@ -53,11 +59,16 @@ def answer_row(segment: Segment, condition: str, answer: Answer) -> AnswerRow:
         "id": segment.id,
         "condition": condition,
         "label": segment.label,
+        "config": segment.config,
+        "site": segment.site,
         "group": segment.group,
         **answer,  # type: ignore[typeddict-item]  # mypy wants the optional keys named
         "recording": segment.recording,
         "start_s": round(segment.start_s, 3),
         "end_s": round(segment.end_s, 3),
+        "file": segment.file,
+        "offset_s": segment.offset_s,
+        "cut": f"{segment.file_sha256[:12]}@{segment.offset_s:.3f}",
     }
 
 

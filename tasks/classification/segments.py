@@ -1,61 +1,50 @@
 """A ship config's segments as experiments need them: what each is, and where in its recording."""
 
 import re
+import sys
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
-from uabench_hf.acoustics.logmel import FRONT_END, SEGMENT_SAMPLES
-from uabench_hf.dataset_scripts.ships.views import ClassView
+from uabench_hf.dataset_scripts.ships.label_map import is_background
 from uabench_hf.errors import UABenchError
-from uabench_hf.model import SAMPLE_RATE_HZ
 from uabench_hf.store.config_info import ConfigInfo
-from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig, open_config
+from uabench_hf.store.dataset_folder import StoredConfig
+from uabench_hf.store.ship_segments import front_end_of
 
-SEGMENT_S = SEGMENT_SAMPLES / SAMPLE_RATE_HZ
-
-_COLUMNS = ["id", "label", "group", "recording_id", "vessel_id", "day", "source_file"]
-_COLUMNS += ["offset_s", "gain"]
+_COLUMNS = ["id", "label", "group", "recording_id", "vessel_id", "day", "site", "source_file"]
+_COLUMNS += ["source_sha256", "offset_s", "gain"]
+_BATCH_ROWS = 4096
 
 
 @dataclass(frozen=True, slots=True)
 class Segment:
     id: str
     label: str
+    """As it is stored or, after a label map, its class."""
+    is_background: bool
+    config: str
     group: str
+    """What is independent of other groups, and is never divided between training and testing."""
     recording: str
+    """Within its config."""
     vessel: str | None
     day: str | None
+    site: str | None
+    """A config without sites is one site, which has the config's name."""
     split: str
     row: int
     """Within its stored split."""
     gain: float
     file: str
+    file_sha256: str
     offset_s: float
     """Within its file."""
     start_s: float
     """Within its recording, whose files are taken to follow each other."""
     end_s: float
-
-
-def check_front_end(front_end: dict[str, Any], whose: str) -> None:
-    """Refuse a model or a config that was made with other features than this release computes."""
-    differing = [key for key in front_end | FRONT_END if front_end.get(key) != FRONT_END.get(key)]
-    if differing:
-        details = "; ".join(
-            f"{key} is {front_end.get(key)}, not {FRONT_END.get(key)}" for key in differing
-        )
-        raise UABenchError(
-            f"Mismatched front ends: in {whose}, {details}. Scores across front ends mean nothing, "
-            "so import or train it again with this release."
-        )
-
-
-def open_ships(folder: DatasetFolder, name: str) -> StoredConfig:
-    config = open_config(folder, name, "ships")
-    check_front_end(config.info.settings.get("front_end", FRONT_END), f"the config {name}")
-    return config
+    shared_audio: str | None = None
+    """If another config holds audio of its recording, a name that both copies have."""
 
 
 def _natural_order(name: str) -> list[str]:
@@ -93,30 +82,41 @@ def _placed_in_recordings(info: ConfigInfo, segments: list[Segment]) -> list[Seg
     return [placed(each) for each in segments]
 
 
+def _stored_segments(config: StoredConfig, split: str) -> Iterator[Segment]:
+    info, segment_s = config.info, front_end_of(config.info).segment_s
+    check_has_split(info, split)
+    has_sites = any(
+        config.table(each, ["site"])["site"].null_count < info.rows(each) for each in info.splits
+    )
+    backgrounds = list(map(is_background, info.classes))
+    batches = config.table(split, _COLUMNS).to_batches(_BATCH_ROWS)
+    for row, stored in enumerate(each for batch in batches for each in batch.to_pylist()):
+        yield Segment(
+            id=stored["id"],
+            label=info.classes[stored["label"]],
+            is_background=backgrounds[stored["label"]],
+            config=info.name,
+            group=sys.intern(stored["group"]),
+            recording=sys.intern(stored["recording_id"]),
+            vessel=stored["vessel_id"],
+            day=stored["day"],
+            site=stored["site"] if has_sites else info.name,
+            split=split,
+            row=row,
+            gain=stored["gain"],
+            file=sys.intern(stored["source_file"]),
+            file_sha256=sys.intern(stored["source_sha256"]),
+            offset_s=stored["offset_s"],
+            start_s=stored["offset_s"],
+            end_s=stored["offset_s"] + segment_s,
+        )
+
+
 def read_segments(config: StoredConfig, splits: Iterable[str] | None = None) -> list[Segment]:
     """Return the segments of some splits, by default all, in stored order."""
-    info, segments = config.info, []
-    for split in info.splits if splits is None else splits:
-        check_has_split(info, split)
-        segments += [
-            Segment(
-                id=stored["id"],
-                label=info.classes[stored["label"]],
-                group=stored["group"],
-                recording=stored["recording_id"],
-                vessel=stored["vessel_id"],
-                day=stored["day"],
-                split=split,
-                row=row,
-                gain=stored["gain"],
-                file=stored["source_file"],
-                offset_s=stored["offset_s"],
-                start_s=stored["offset_s"],
-                end_s=stored["offset_s"] + SEGMENT_S,
-            )
-            for row, stored in enumerate(config.table(split, _COLUMNS).to_pylist())
-        ]
-    return _placed_in_recordings(info, segments)
+    chosen = config.info.splits if splits is None else splits
+    segments = [each for split in chosen for each in _stored_segments(config, split)]
+    return _placed_in_recordings(config.info, segments)
 
 
 def check_has_split(info: ConfigInfo, split: str) -> None:
@@ -125,11 +125,3 @@ def check_has_split(info: ConfigInfo, split: str) -> None:
             f"{info.name} has no {split} split, as it has too few groups. --folds and "
             "`uabench ships assess` work without splits."
         )
-
-
-def in_view(segments: Sequence[Segment], view: ClassView | None) -> list[Segment]:
-    """Keep the segments that a view has a class for, under that class."""
-    if view is None:
-        return list(segments)
-    kept = (each for each in segments if each.label in view.class_of)
-    return [replace(each, label=view.class_of[each.label]) for each in kept]

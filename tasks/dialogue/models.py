@@ -32,6 +32,7 @@ def chat_model(
     config: StoredConfig | None,
     fit_on: str | None = None,
     folder: DatasetFolder | None = None,
+    seed: int | None = None,
 ) -> Model:
     """Return a model that can answer a config's questions, or UA-Bench's if there is no config.
 
@@ -55,7 +56,7 @@ def chat_model(
     from uabench_hf.tasks.dialogue.training.fitting import fitted
 
     clips = clips_named(fit_on, folder) if fit_on and folder else clips_for(config)
-    return fitted(model, clips, asked)
+    return fitted(model, clips, asked, seed)
 
 
 def named_model(name: str, options: Mapping[str, Any], config: StoredConfig | None) -> Model:

@@ -7,11 +7,12 @@ from typing import Any
 import datasets
 import evaluate
 
+from uabench_hf.dataset_scripts.ships.label_map import ClassNames, LabelMap
 from uabench_hf.dataset_scripts.ships.mappings import DEFAULT_MAPPING
 from uabench_hf.errors import UABenchError
 from uabench_hf.store.dataset_folder import Location, open_folder
 from uabench_hf.tasks.classification.rows import AnswerRow
-from uabench_hf.tasks.ship_noise.label_sets import ClassNames, LabelSet, direction_between
+from uabench_hf.tasks.classification.trial import Trial
 from uabench_hf.tasks.ship_noise.scores.transfer import score_direction
 
 DESCRIPTION = (
@@ -89,21 +90,22 @@ class UABenchTransfer(evaluate.Metric):
     ) -> dict[str, Any]:
         if source is None or target is None:
             raise UABenchError('Name both libraries, as in source="oceanship", target="shipsear".')
-        ends = [LabelSet.named(name, open_folder(data)) for name in (source, target)]
-        answers, labels = (ClassNames(end.name, end.classes) for end in ends)
+        ends = [LabelMap.of_library(name, open_folder(data)) for name in (source, target)]
+        answers, labels = (ClassNames(end.title, end.classes) for end in ends)
         # One group for all: the metric is not told the recordings, so it gives no intervals.
         rows = [
             AnswerRow(
                 id="",
                 condition="",
+                config="",
                 group="",
                 label=labels.resolve(label),
                 predicted=answers.resolve(answer),
             )
             for answer, label in zip(predictions, references, strict=True)
         ]
-        direction = direction_between("model", ends[0], ends[1], str(mapping))
-        scores: Mapping[str, Any] = score_direction(direction, rows)
+        trial = Trial.between("model", ends[0], ends[1], str(mapping))
+        scores: Mapping[str, Any] = score_direction(trial, rows)
         return {name: scores[name]["value"] for name in _ESTIMATES} | {
             name: scores[name]
             for name in ("evaluated", "coverage", "is_classification", *_REFERENCES, "per_class")

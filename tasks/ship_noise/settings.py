@@ -1,18 +1,18 @@
-"""What each kind of ship run stores under "settings". A field at its default is left out."""
+"""What a ship run stores under "settings". A field at its default is left out."""
 
-from collections.abc import Collection
+from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
+from uabench_hf.dataset_scripts.ships.label_map import LabelMap
 from uabench_hf.errors import invalid_fields
-from uabench_hf.store.run_folder import RunInfo
-from uabench_hf.tasks.ship_noise.directions import Direction
-from uabench_hf.tasks.ship_noise.label_sets import LabelSet
-from uabench_hf.tasks.ship_noise.protocol import Protocol
+from uabench_hf.store.run_folder import RunFolder, RunInfo
+from uabench_hf.tasks.classification.protocol import Protocol
+from uabench_hf.tasks.classification.trial import Trial
 
 
-class Settings(BaseModel):
+class ShipSettings(BaseModel):
     """A model family's own settings, such as a recipe, are stored beside these."""
 
     @classmethod
@@ -26,72 +26,59 @@ class Settings(BaseModel):
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
-class SeedSettings(Settings):
+class ExperimentSettings(ShipSettings):
+    """Of `train`, `assess`, `transfer` and `adapt` alike."""
+
     front_end: dict[str, Any]
-    seeds: list[int] = Field(min_length=1)
-    classes: list[str]
-
-
-class TrainSettings(SeedSettings):
-    taxonomy: LabelSet
-    counts: dict[str, dict[str, int]]
-    """Segments by part (train, validation, test) and class."""
+    trials: list[Trial]
     protocol: Protocol = Protocol()
+    label_map: LabelMap | None = None
+    """The classes of the run's own model, if other configs can be mapped to them."""
+    model_folder: str | None = None
+    """Of the model that stands for the run."""
+    augmentations: dict[str, str] = {}
+    """The version of each, in the order in which they apply."""
+    augmented_copies: int = 0
+    own_controls: dict[str, str] = {}
+    """The version of each control that is a user's function."""
     window_s: float | None = None
-    controls: list[str] = []
-    caveats: list[str] = []
+    mapping: str | None = None
+    others: dict[str, dict[str, Any]] = {}
+    """The identity of each model that an assessment took from another run."""
+    penalty_weights: dict[str, float] = {}
+    segment_step: int = 1
+    """Above 1, only one in so many segments of each recording was used."""
     self_reported: bool = False
     """Whether the predictions came in a sheet, so that nobody checked what the model trained on."""
+    may_leak: bool = False
+    """Whether recordings of unknown vessel or day were held out as groups of their own."""
+    counts: dict[str, dict[str, int]] = {}
+    """Segments by part (train, validation, test) and class."""
+    caveats: list[str] = []
+    left_out: list[str] = []
+    """Why each direction of a transfer that has no trial has none."""
+
+    @classmethod
+    def in_folder(cls, path: Path, kind: str) -> Self | None:
+        """Return those of the run that a command is about to resume, if there is one."""
+        info = RunFolder(path).info if (path / "run.json").is_file() else None
+        return cls.of(info) if info and info.kind == kind else None
+
+    @property
+    def title(self) -> str:
+        """Name the classes and the protocol."""
+        classes = self.label_map and self.label_map.name
+        return f"classes {classes}, {self.protocol.title}" if classes else self.protocol.title
+
+    @property
+    def seeds(self) -> list[int]:
+        return list({each.seed: None for each in self.trials if each.seed is not None})
 
 
-class AdaptSettings(SeedSettings):
-    source: str
-    mapping: str
-    source_shared: dict[str, str]
-    target_shared: dict[str, str]
-    methods: list[str]
-    penalty_weights: dict[str, float]
-
-
-class TransferSettings(Settings):
-    mapping: str
-    directions: list[Direction]
-    front_end: dict[str, Any] | None = None
-    remove_dc: bool | None = None
-    left_out: list[str] | None = None
-
-
-class AssessSettings(Settings):
-    front_end: dict[str, Any]
-    group_by: str
-    folds: int
-    mapping: str
-    taxonomy: LabelSet
-    others: dict[str, dict[str, Any]] = Field(alias="with")
-    directions: list[Direction]
-    caveats: list[str]
-    leakage: list[str] = []
-    """The units that are held out, one after the other, to show what leakage is worth."""
-
-    def stored(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_defaults=True, by_alias=True)
-
-
-class GeometrySettings(Settings):
+class GeometrySettings(ShipSettings):
     front_end: dict[str, Any]
     seed: int
     segments_per_class: int
     mapping: str
     classes: dict[str, list[str]]
     shared: dict[str, dict[str, str]]
-
-
-def is_same_but_for(stored: RunInfo, wanted: RunInfo, settings: Collection[str]) -> bool:
-    """Whether two runs differ only in these settings, and so in their number of rows."""
-
-    def rest(info: RunInfo) -> dict[str, Any]:
-        kept = {key: value for key, value in info.settings.items() if key not in settings}
-        fields = {"config", "digest", "kind", "model", "other_data"}
-        return info.model_dump(mode="json", include=fields) | {"settings": kept}
-
-    return rest(stored) == rest(wanted)

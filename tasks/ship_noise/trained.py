@@ -5,19 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from uabench_hf.arrays import Floats
+from uabench_hf.acoustics.front_end import FrontEnd
+from uabench_hf.dataset_scripts.ships.label_map import LabelMap
 from uabench_hf.errors import UABenchError, check_limit
 from uabench_hf.files import file_sha256
 from uabench_hf.model_adapters.classifiers.base import KnownClassifier
 from uabench_hf.model_adapters.classifiers.card import WEIGHTS_FILE, ClassifierCard, read_card
 from uabench_hf.model_adapters.registry import load_saved
 from uabench_hf.store.run_folder import RunFolder, RunInfo
-from uabench_hf.tasks.classification.rows import Answer
-from uabench_hf.tasks.classification.segments import check_front_end
-from uabench_hf.tasks.ship_noise.directions import Direction
-from uabench_hf.tasks.ship_noise.jobs import best_answers
-from uabench_hf.tasks.ship_noise.label_sets import LabelSet
-from uabench_hf.tasks.ship_noise.settings import Settings
+from uabench_hf.tasks.ship_noise import kinds
+from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 
 MAX_MODELS = 32
 
@@ -27,22 +24,10 @@ def seed_condition(seed: int, method: str | None = None) -> str:
     return f"seed-{seed}" if method is None else f"{method}-seed-{seed}"
 
 
-def control_condition(condition: str, control: str) -> str:
-    return f"{condition}/{control}"
-
-
 def model_title(info: RunInfo) -> str:
-    """Return a run's name for its model, without the config's."""
-    return info.model_name.removeprefix(f"{info.config} ")
-
-
-class _ModelSettings(Settings):
-    """What says which models a run holds, whatever its kind."""
-
-    taxonomy: LabelSet | None = None
-    seeds: tuple[int, ...] = ()
-    methods: tuple[str, ...] = ()
-    self_reported: bool = False
+    """Return a run's name for its model, without those of its configs."""
+    label_map = ExperimentSettings.of(info).label_map
+    return info.model_name.removeprefix(f"{label_map.title if label_map else info.config} ")
 
 
 @dataclass(frozen=True)
@@ -69,24 +54,27 @@ class TrainedModel:
                 f"{path} has no finished model. Repeat the command that made it: it goes on "
                 "from where it stopped, or says why there is none."
             )
-        card = read_card(folder)
-        check_front_end(card.front_end, f"the model {folder}")
-        return cls(run, folder, card)
+        return cls(run, folder, read_card(folder))
 
     @property
-    def label_set(self) -> LabelSet:
-        label_set = _ModelSettings.of(self.run.info).taxonomy
-        if label_set is None:
+    def front_end(self) -> FrontEnd:
+        return FrontEnd.from_stored(self.card.front_end, f"the model {self.folder}")
+
+    @property
+    def label_map(self) -> LabelMap:
+        label_map = ExperimentSettings.of(self.run.info).label_map
+        if label_map is None:
             raise UABenchError(
                 f"{self.folder} knows only shared classes. Give a run of `uabench ships train`."
             )
-        return label_set
+        return label_map
 
     @property
     def channel(self) -> int | None:
         """The channel that its training audio was imported from, if not the mean of all."""
-        label_set = _ModelSettings.of(self.run.info).taxonomy
-        return label_set.settings.get("channel") if label_set else None
+        label_map = ExperimentSettings.of(self.run.info).label_map
+        channels = {config.channel for config in label_map.configs} if label_map else set()
+        return channels.pop() if len(channels) == 1 else None
 
     def identity(self) -> dict[str, Any]:
         info = self.run.info
@@ -98,24 +86,24 @@ class TrainedModel:
 
     def load(self, named: Sequence[KnownClassifier] = ()) -> KnownClassifier:
         """Any class of the user's that it needs must be among the models `named`."""
+        _ = self.front_end  # refuses features that this release does not compute
         return load_saved(self.folder, named)
 
 
 def _default_folder(run: RunFolder) -> str:
-    settings = _ModelSettings.of(run.info)
-    if settings.methods and settings.seeds:
-        example = run.path / seed_condition(settings.seeds[0], settings.methods[0])
-        raise UABenchError(f"{run.path} holds several models. Name one, such as {example}.")
-    if settings.taxonomy is None or settings.self_reported:
+    if run.info.kind == kinds.ADAPT:
+        saved = sorted(path.parent for path in run.path.glob(f"*/{WEIGHTS_FILE}"))
+        example = f", such as {saved[0]}" if saved else ""
+        raise UABenchError(f"{run.path} holds several models. Name one's folder{example}.")
+    has_one = run.info.kind in (kinds.TRAIN, kinds.ASSESS)
+    if not has_one or not (folder := ExperimentSettings.of(run.info).model_folder):
         raise UABenchError(
             f"{run.path} holds no model. `uabench ships train` and `uabench ships assess` make one."
         )
-    return (
-        seed_condition(settings.seeds[0]) if settings.seeds else str(run.info.model.get("family"))
-    )
+    return Path(folder).name
 
 
-def open_sources(paths: Sequence[Path]) -> dict[str, TrainedModel]:
+def open_models(paths: Sequence[Path]) -> dict[str, TrainedModel]:
     """Open trained models, each under a name of its own."""
     models = list({model.folder.resolve(): model for model in map(TrainedModel.at, paths)}.values())
     check_limit("The number of models", len(models), MAX_MODELS, "models")
@@ -126,13 +114,3 @@ def open_sources(paths: Sequence[Path]) -> dict[str, TrainedModel]:
             name = f"{name} ({model.run.path.resolve().name}/{model.folder.name})"
         named[name if name not in named else f"{name} {len(named) + 1}"] = model
     return named
-
-
-def mapped_answers(scores: Floats, classes: Sequence[str], direction: Direction) -> list[Answer]:
-    """Return each row's best class and score, and its best class among the mapped ones."""
-    mapped = [at for at, name in enumerate(classes) if name in direction.mapped_source_classes]
-    answers = best_answers(scores, classes)
-    restricts = bool(mapped) and not direction.in_library
-    for answer, row in zip(answers, scores, strict=True):
-        answer["restricted"] = classes[mapped[row[mapped].argmax()]] if restricts else None
-    return answers

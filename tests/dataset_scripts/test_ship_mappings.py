@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.ship_trees import write_rows
-from uabench_hf.dataset_scripts.ships import coverage_of, mapping_of
+from uabench_hf.dataset_scripts.ships import coverage_of, mappings
 from uabench_hf.dataset_scripts.ships.mappings import (
     NAMED_MAPPINGS,
     library_mapping,
@@ -24,6 +24,10 @@ def info(library, classes=None, shared_labels=None):
         settings={"library": library, "shared_labels": shared_labels or {}},
         statistics={"segments": {"test": test}},
     )
+
+
+def mapping_of(info, *mapping):
+    return mappings.mapping_of(mappings.ConfigLabels.of(info), *mapping)
 
 
 def mapped(mapping):
@@ -92,7 +96,7 @@ def test_a_library_column_overrides_one_library(tmp_path):
     [
         ([["tow", "tug"], ["fery", "passenger"]], "'ferry'. Did you mean 'fery'"),
         ([["tow", "tug"]], "every label of renamed"),
-        ([["tow", "tug"], ["Tow", "cargo"]], "row 3: row 2 maps 'Tow'"),
+        ([["tow", "tug"], ["Tow", "cargo"]], "row 3: row 2 gives 'Tow'"),
     ],
 )
 def test_slips_in_a_sheet_are_refused(tmp_path, rows, complaint):

@@ -10,10 +10,10 @@ import pytest
 import soundfile
 
 from tests.support.ship_trees import by_file, read_rows, stored, write_audio, write_rows
+from uabench_hf.dataset_scripts.ships.label_map import LabelMap, shared_labels
 from uabench_hf.sheets.days import iso_days
 from uabench_hf.store.dataset_folder import open_folder
 from uabench_hf.store.ship_segments import segment_batches
-from uabench_hf.tasks.ship_noise.label_sets import LabelSet, direction_between
 
 CLEAN = """\
 file,label,start,end,vessel,date
@@ -250,10 +250,10 @@ def test_a_misspelt_shared_label_is_pointed_out(run, tmp_path):
 def test_a_stored_exclusion_stops_auto_from_joining_classes_by_name(run, tmp_path):
     def joined():
         folder = open_folder(tmp_path / "data")
-        own, library = (LabelSet.named(name, folder) for name in ("own", "deepship"))
+        own, library = (LabelMap.of_library(name, folder) for name in ("own", "deepship"))
         return (
-            list(direction_between("model", library, own, "auto").target_shared),
-            list(direction_between("model", own, library, "auto").source_shared),
+            list(shared_labels(library, own, "auto")[1]),
+            list(shared_labels(own, library, "auto")[0]),
         )
 
     sheet = "file,label\na.wav,cargo\nb.flac,tug\n"

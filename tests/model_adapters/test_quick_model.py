@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from uabench_hf.acoustics.logmel import log_mel
-from uabench_hf.model_adapters.classifiers.quick import describe, fit_logistic, logistic_scores
+from uabench_hf.model_adapters.classifiers.quick import describe, fit_logistic
 
 RANDOM = np.random.default_rng(0)
 
@@ -15,9 +16,9 @@ def test_the_model_is_scikit_learns_regression(classes):
     labels = np.arange(30) % classes
     descriptions = RANDOM.normal(size=(30, 140))
     descriptions[:, :128] -= descriptions[:, :128].mean(axis=1, keepdims=True)
-    linear = fit_logistic(descriptions, labels, classes, [str(at) for at in range(30)])
+    weights, offsets = fit_logistic(descriptions, labels, classes, [str(at) for at in range(30)])
     theirs = make_pipeline(StandardScaler(), LogisticRegression(C=0.1)).fit(descriptions, labels)
-    ours = logistic_scores(descriptions, *linear)
+    ours = softmax(descriptions @ weights + offsets, axis=1)
     np.testing.assert_allclose(ours, theirs.predict_proba(descriptions), atol=1e-3)
 
 

@@ -8,8 +8,8 @@ from transformers import AutoModelForImageClassification, ResNetModel
 from tests.support.ship_runs import save_tiny_backbone
 from uabench_hf.acoustics.logmel import FRONT_END, log_mel, without_dc
 from uabench_hf.errors import UABenchError
-from uabench_hf.model_adapters.classifiers.card import ClassifierCard
-from uabench_hf.model_adapters.classifiers.resnet.network import build_resnet, save_network
+from uabench_hf.model_adapters.classifiers.card import ClassifierCard, write_weights
+from uabench_hf.model_adapters.classifiers.resnet.network import build_resnet, network_tensors
 from uabench_hf.model_adapters.registry import load_saved
 from uabench_hf.store.hub_errors import hub_errors
 
@@ -62,7 +62,9 @@ def test_a_saved_model_loads_here_and_in_transformers(backbone, tmp_path):
     )
     clips = np.random.default_rng(0).normal(0.1, 0.1, (19, 48_000)).astype(np.float32)
     features = log_mel(without_dc(clips))
-    save_network(build_resnet(3, str(backbone)), card, tmp_path)
+    write_weights(
+        tmp_path, card, network_tensors(build_resnet(3, str(backbone)), card.classes, tmp_path)
+    )
 
     model = load_saved(tmp_path)
     assert model.card == card

@@ -6,7 +6,6 @@ from importlib import import_module
 import click
 
 from uabench_hf.cli import app
-from uabench_hf.options import unpacked_keywords
 
 
 def _plain(value):
@@ -63,8 +62,7 @@ def python_name(dotted):
     if callable(value) and not (is_class and issubclass(value, Exception)):
         parameters = [
             [p.name, p.kind.name, "required" if p.default is p.empty else repr(p.default)]
-            for each in inspect.signature(value).parameters.values()
-            for p in (each.kind is each.VAR_KEYWORD and unpacked_keywords(each)) or [each]
+            for p in inspect.signature(value).parameters.values()
         ]
     members = [member for member in vars(value) if member[0] != "_"] if is_class else []
     return {"parameters": parameters, "members": sorted(members)}

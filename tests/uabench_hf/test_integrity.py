@@ -21,7 +21,6 @@ from tests.support.fake_hub import serving
 from tests.support.small_ships import import_arguments, write_recordings
 from uabench_hf import files
 from uabench_hf.acoustics.audio import decode, encode_flac
-from uabench_hf.model_adapters.forest import Forest
 from uabench_hf.store.card import render_card
 from uabench_hf.store.dataset_folder import LocalFolder, open_config
 
@@ -144,9 +143,11 @@ def test_a_clip_that_was_stored_damaged_names_its_cure():
 
 
 def test_a_damaged_baseline_in_the_cache_names_its_cure(tmp_path):
-    (path := tmp_path / "forest.safetensors").write_bytes(b"torn")
-    with pytest.raises(uabench_hf.UABenchError, match=r"forest\.safetensors is damaged\. Delete"):
-        Forest.load(path)
+    (tmp_path / "model.safetensors").write_bytes(b"torn")
+    with pytest.raises(
+        uabench_hf.UABenchError, match=r"is damaged: .* Delete .*model\.safetensors"
+    ):
+        uabench_hf.load_model("dsp").load(tmp_path)
 
 
 def test_a_file_that_safetensors_cannot_write_is_an_os_error(tmp_path):

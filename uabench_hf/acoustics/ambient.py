@@ -44,15 +44,17 @@ def _wenz_parts(frequency_hz: Floats) -> Floats:
 
 
 @lru_cache(4)
-def _filtered_parts(frames: int) -> Floats:
-    bins_hz = fft.rfftfreq(frames, 1 / SAMPLE_RATE_HZ)
+def _filtered_parts(frames: int, rate_hz: int) -> Floats:
+    bins_hz = fft.rfftfreq(frames, 1 / rate_hz)
     high_pass = bins_hz**4 / (bins_hz**4 + _HIGH_PASS_HZ**4)
     return (_wenz_parts(bins_hz) * high_pass).astype(np.float32)
 
 
-def ambient_spectrum(frames: int, wind_mps: float, shipping: float, draws: Draws) -> Complexes:
+def ambient_spectrum(
+    frames: int, wind_mps: float, shipping: float, draws: Draws, rate_hz: int = SAMPLE_RATE_HZ
+) -> Complexes:
     """Return the rfft of ambient noise, in µPa. Shipping runs from 0 to 1."""
-    steady, ships, surface = _filtered_parts(frames)
+    steady, ships, surface = _filtered_parts(frames, rate_hz)
     density = steady + 10 ** (2 * shipping - 1) * ships + 10 ** (0.75 * wind_mps**0.5) * surface
     return noise_spectrum(np.sqrt(density), frames, draws)
 

@@ -15,7 +15,7 @@ from uabench_hf.errors import UABenchError, unknown_name, with_keyword_errors
 from uabench_hf.model import Classifier, Encoder, Model
 from uabench_hf.model_adapters import registry
 from uabench_hf.model_adapters.baselines import AnsweringClassifier
-from uabench_hf.model_adapters.forest_baselines import ForestBaseline
+from uabench_hf.model_adapters.classifiers.forests import ForestClassifier
 from uabench_hf.parallel import Compute
 from uabench_hf.store.dataset_folder import (
     DatasetFolder,
@@ -216,7 +216,7 @@ def run(
     answering = _answering(loaded, stored, folder, settings)
     # The built-in baselines explain themselves, so their plain runs rank with chat models.
     is_plain_baseline = (
-        isinstance(loaded, ForestBaseline) and not fit_on and not is_field(stored.info)
+        isinstance(loaded, ForestClassifier) and not fit_on and not is_field(stored.info)
     )
     if isinstance(answering, AnsweringClassifier | FitsBySeed) and not is_plain_baseline:
         settings = settings.changed(replies_from=CLASSIFIER)

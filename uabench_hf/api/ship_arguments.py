@@ -8,25 +8,31 @@ from uabench_hf.model import Classifier, Encoder
 from uabench_hf.model_adapters.classifiers.base import KnownClassifier
 from uabench_hf.model_adapters.registry import is_built_in_encoder, load_classifier
 
-MAX_SEEDS = 100
+MAX_NUMBERS = 100
 
 ModelArgument = str | Classifier | Encoder | list[Any]
 """A name as on the command line, an object, or a list of encoders to join in one probe."""
 Options = Mapping[str, Any] | None
 
 
-def seed_list(seeds: int | str | Iterable[int]) -> list[int]:
-    if isinstance(seeds, str):
-        words = seeds.replace(",", " ").split()
+def number_list(
+    numbers: int | str | Iterable[int], flag: str, example: str, least: int = 0
+) -> list[int]:
+    if isinstance(numbers, str):
+        words = numbers.replace(",", " ").split()
     else:
-        words = [str(seed) for seed in (seeds if isinstance(seeds, Iterable) else [seeds])]
+        words = [str(each) for each in (numbers if isinstance(numbers, Iterable) else [numbers])]
     are_whole = all(word.isascii() and word.isdigit() and len(word) < 10 for word in words)
-    if not 0 < len(words) <= MAX_SEEDS or not are_whole:
+    if not 0 < len(words) <= MAX_NUMBERS or not are_whole or min(map(int, words)) < least:
         raise UABenchError(
-            f"--seeds takes 1 to {MAX_SEEDS} whole numbers of up to nine digits, such as 42,43,44, "
-            f"not {seeds!r:.80}."
+            f"{flag} takes 1 to {MAX_NUMBERS} whole numbers from {least}, of up to nine digits, "
+            f"such as {example}, not {numbers!r:.80}."
         )
     return list(dict.fromkeys(map(int, words)))
+
+
+def seed_list(seeds: int | str | Iterable[int]) -> list[int]:
+    return number_list(seeds, "--seeds", "42,43,44")
 
 
 def name_list(names: str | Iterable[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from uabench_hf import defaults
 from uabench_hf.api.reports import write_report
@@ -9,11 +10,13 @@ from uabench_hf.api.runs import PathLike, Run, as_path, as_paths, finish_run
 from uabench_hf.api.ship_arguments import ModelArgument, Options, name_list, named_again
 from uabench_hf.api.ship_training import train
 from uabench_hf.console import note
-from uabench_hf.errors import with_keyword_errors
+from uabench_hf.errors import unknown_name, with_keyword_errors
 from uabench_hf.model_adapters.registry import load_classifier
 from uabench_hf.store.dataset_folder import Location, local_folder, open_folder
 from uabench_hf.tasks.ship_noise.diagnostics import geometry as measuring
-from uabench_hf.tasks.ship_noise.experiments import transfer as transferring
+from uabench_hf.tasks.ship_noise.experiments.recording import run_plan
+from uabench_hf.tasks.ship_noise.experiments.transfer import plan_transfer
+from uabench_hf.tasks.ship_noise.trained import open_models
 
 DEMO_SCALE = 1.0
 DEMO_EPOCHS = 5
@@ -28,17 +31,24 @@ def transfer(
     out: PathLike,
     targets: Sequence[str] = (),
     mapping: PathLike = defaults.MAPPING,
+    split: Literal["test", "all"] = "test",
+    adapt: bool = False,
     model: ModelArgument | None = None,
     model_options: Options = None,
+    name: str | None = None,
     data: Location = None,
 ) -> Run:
-    """Score every trained model on every other library's test split, with no adaptation.
+    """Score every trained model on every other library.
 
     Args:
         runs: runs of `train` or `assess`. Each gives its first seed; RUN/seed-43 names another.
         out: the run folder.
         targets: further configs to test on, which need no run.
         mapping: which classes are the same: paper, wide, auto or a sheet.
+        split: test uses each target's frozen test split, as the paper does. With all, a model is
+            tested on every segment of another library that it has never heard.
+        adapt: let each model adapt to the unlabelled audio of each tested site before it answers.
+        name: what tables call the run.
         model: your own class, or a list of them, if a run was trained with one. It is checked
             against the stored identity.
         model_options: keywords for a class that is given by name.
@@ -47,15 +57,18 @@ def transfer(
     Example:
         ships.transfer(["runs/shipsear"], targets=["deepship"], mapping="wide", out="runs/moved")
     """
-    folder = transferring.transfer(
-        as_paths(runs),
+    if split not in ("test", "all"):
+        raise unknown_name("split", str(split), ["test", "all"])
+    plan = plan_transfer(
+        open_models(as_paths(runs)),
         name_list(targets),
-        os.fspath(mapping),
         open_folder(data),
-        as_path(out),
-        named_again(model, model_options),
+        mapping=os.fspath(mapping),
+        uses_all=split == "all",
+        adapts=adapt,
+        named=named_again(model, model_options),
     )
-    return finish_run(folder)
+    return finish_run(run_plan(plan, as_path(out), name))
 
 
 @with_keyword_errors

@@ -2,31 +2,49 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Literal, Unpack
 
 from uabench_hf import defaults
 from uabench_hf.api.runs import PathLike, Run, as_path, as_paths, finish_run
-from uabench_hf.api.ship_arguments import ModelArgument, Options, name_list, named_again, seed_list
+from uabench_hf.api.ship_arguments import (
+    ModelArgument,
+    Options,
+    name_list,
+    named_again,
+    number_list,
+    seed_list,
+)
+from uabench_hf.dataset_scripts.ships.label_map import LabelMap
+from uabench_hf.dataset_scripts.ships.published_splits import classes_of_split
 from uabench_hf.errors import UABenchError, with_keyword_errors
 from uabench_hf.model_adapters.classifiers.base import KnownClassifier
+from uabench_hf.model_adapters.classifiers.resnet import ResNetOptions
 from uabench_hf.model_adapters.registry import load_classifier
 from uabench_hf.store.dataset_folder import Location, open_folder
-from uabench_hf.tasks.classification.segments import open_ships
-from uabench_hf.tasks.ship_noise.experiments import adapt as adapting
-from uabench_hf.tasks.ship_noise.experiments import assess as assessing
-from uabench_hf.tasks.ship_noise.experiments import train as training
-from uabench_hf.tasks.ship_noise.protocol import Protocol, view_named
+from uabench_hf.store.processes import Processes
+from uabench_hf.tasks.classification.augmentations import AUGMENTATIONS
+from uabench_hf.tasks.classification.controls import CONTROLS
+from uabench_hf.tasks.classification.own_conditions import ConditionArgument, conditions_of
+from uabench_hf.tasks.classification.protocol import Protocol
+from uabench_hf.tasks.classification.sources import Sources, Unit, open_configs
+from uabench_hf.tasks.ship_noise.diagnostics.exhibits import keep_mistakes
+from uabench_hf.tasks.ship_noise.experiments.adapt import plan_adaptation
+from uabench_hf.tasks.ship_noise.experiments.assess import plan_assessment, segment_step
+from uabench_hf.tasks.ship_noise.experiments.recording import run_plan
+from uabench_hf.tasks.ship_noise.experiments.train import plan_training
+from uabench_hf.tasks.ship_noise.trained import open_models
+
+MAX_DRAWS = 200
 
 
 def _classifier(
-    model: ModelArgument, options: Options, resnet: Mapping[str, Any]
+    model: ModelArgument, options: Options, recipe: str, resnet: Mapping[str, object]
 ) -> KnownClassifier:
-    """`resnet` holds the arguments that only the ResNet takes."""
     given = {
-        key: value
-        for key, value in resnet.items()
-        if value is not None and value is not False and value != defaults.RECIPE
+        key: value for key, value in resnet.items() if value is not None and value is not False
     }
+    if recipe != defaults.RECIPE:
+        given["recipe"] = recipe
     if given and not (isinstance(model, str) and model == "resnet"):
         flag = next(iter(given)).replace("_", "-")
         raise UABenchError(
@@ -39,96 +57,73 @@ def _classifier(
 
 @with_keyword_errors
 def train(
-    config: str,
+    config: str | Sequence[str],
     *,
     out: PathLike,
     model: ModelArgument = defaults.SHIP_MODEL,
     model_options: Options = None,
     classes: PathLike | None = None,
     split: str | None = None,
-    folds: int | None = None,
-    group_by: str | None = None,
+    folds: int | Literal["all"] | None = None,
+    group_by: Unit | None = None,
     window: float | None = None,
-    controls: Sequence[str] = (),
+    augments: Sequence[ConditionArgument] = (),
+    controls: Sequence[ConditionArgument] = (),
+    adapt: bool = False,
     seeds: int | str | Iterable[int] = defaults.SEED,
     name: str | None = None,
     recipe: str = defaults.RECIPE,
-    backbone: PathLike | None = None,
-    no_pretrained: bool = False,
-    remove_dc: bool = False,
-    epochs: int | None = None,
-    patience: int | None = None,
-    batch_size: int | None = None,
-    learning_rate: float | None = None,
-    weighting: str | None = None,
-    alpha: float | None = None,
-    beta: float | None = None,
     data: Location = None,
+    **resnet: Unpack[ResNetOptions],
 ) -> Run:
-    """Fit a classifier on a ship config, and score it. The same call resumes.
+    """Fit a classifier on ship configs, and score it. The same call resumes.
 
     Args:
-        config: a ship config.
+        config: one ship config, or several.
         out: the run folder.
-        model: "resnet", "quick", "probe:ENCODER", "file.py:Class" or an entry point; a
-            `Classifier`; an `Encoder`, which gets a linear probe; or a list of encoders.
-        model_options: keywords for a model that is given by name, such as {"layer": 2}.
-        classes: "five" or "nine" for ShipsEar, or a sheet with the columns label and class.
-        split: "xie9" or "zhu", a published split, in place of the frozen one.
-        folds: cross-validate over whole groups, in this many folds.
-        group_by: what the folds hold out whole: "recording", "vessel" or "day".
+        model: the classifier: resnet, quick, dsp, probe:ENCODER, file.py:Class or an entry point.
+            From Python it may also be a classifier, an encoder or a list of encoders.
+        model_options: keywords for a model that is given by name, such as layer=2.
+        classes: other classes: five or nine for ShipsEar, or a sheet with the columns label and
+            class, and optionally library.
+        split: a published split, xie9 or zhu, in place of the frozen one.
+        folds: cross-validate over whole groups in this many folds. With all, each group is held
+            out in turn.
+        group_by: what the folds hold out whole. By default it is what the import kept together.
         window: also score windows of this many seconds, by the vote of their segments.
-        controls: test again with a change: "dc", "tilt", "noise" or "channel". These and
-            `window` can be added to a finished run.
-        seeds: one model is trained for each. A seed also deals the folds.
-        name: what tables call the model.
-        recipe: "coarse", "tuned" or "tuned-sqrt". This and all down to `beta` are the ResNet's.
-        backbone: a transformers ResNet, as a Hub id or a folder.
-        no_pretrained: start from random weights.
-        remove_dc: subtract each segment's mean.
-        epochs: the most epochs.
-        patience: stop after this many epochs without a gain.
-        batch_size: over all processes.
-        learning_rate: in place of the recipe's.
-        weighting: "power" or "effective" class weights.
-        alpha: the power: 0 is no weighting, and 1 is inverse frequency.
-        beta: for effective-number weights.
+        augments: also train on changed copies of each segment: channel, noise or file.py:function.
+        controls: test again with a change: dc, tilt, noise, channel or file.py:function. Controls
+            and `window` can be added to a finished run.
+        adapt: let the model adapt to the unlabelled audio of each tested site before it answers.
+        seeds: one model is trained for each seed, as in 42,43,44. A seed also deals the folds.
+        name: what tables call the model. It can rename a finished run.
+        recipe: the ResNet's recipe: coarse, tuned or tuned-sqrt.
         data: the dataset folder.
+        resnet: the ResNet's further options.
 
     Example:
         ships.train("shipsear", model="probe:acoustic", classes="five", folds=5, out="runs/probe")
     """
-    stored, seed_numbers = open_ships(open_folder(data), config), seed_list(seeds)
-    protocol = Protocol.of(stored.info, classes, split, folds, group_by)
-    resnet = {
-        "recipe": recipe,
-        "backbone": backbone,
-        "no_pretrained": no_pretrained,
-        "remove_dc": remove_dc,
-        "epochs": epochs,
-        "patience": patience,
-        "batch_size": batch_size,
-        "learning_rate": learning_rate,
-        "weighting": weighting,
-        "alpha": alpha,
-        "beta": beta,
-    }
-    folder = training.train(
-        stored,
-        _classifier(model, model_options, resnet),
+    sources, seed_numbers = Sources.of(open_configs(open_folder(data), config)), seed_list(seeds)
+    label_map = LabelMap.of(sources.infos, classes or classes_of_split(sources.infos, split))
+    plan = plan_training(
+        sources,
+        label_map,
+        Protocol.of(sources.labelled(label_map), split, folds, group_by),
+        _classifier(model, model_options, recipe, resnet),
         as_path(out),
         seeds=seed_numbers,
-        protocol=protocol,
+        augmentations=conditions_of(augments, "augmentation", AUGMENTATIONS, sources.front_end),
+        controls=conditions_of(controls, "control", CONTROLS, sources.front_end),
+        adapts=adapt,
         window_s=window,
-        controls=controls,
-        name=name,
     )
-    return finish_run(folder)
+    return finish_run(run_plan(plan, as_path(out), name))
 
 
 @with_keyword_errors
 def assess(
-    config: str,
+    config: str | Sequence[str],
     *,
     out: PathLike,
     model: ModelArgument = defaults.ASSESSED_MODEL,
@@ -136,41 +131,51 @@ def assess(
     classes: PathLike | None = None,
     others: PathLike | Iterable[PathLike] = (),
     other_models: Sequence[ModelArgument] = (),
-    group_by: str | None = None,
+    group_by: Unit | None = None,
+    augments: Sequence[ConditionArgument] = (),
     mapping: PathLike = defaults.ASSESS_MAPPING,
     include_audio: bool = False,
+    name: str | None = None,
     data: Location = None,
 ) -> Run:
-    """Say whether a model beats the best constant on a config, and fit one on all of it.
+    """Say whether a model beats the best constant on your recordings, and fit one on all of them.
 
     Args:
-        config: a ship config, usually of your own recordings.
+        config: one ship config or several, usually of your own recordings.
         out: the run folder.
-        model: the model to cross-validate, as for `train`.
-        model_options: keywords for a model that is given by name.
-        classes: other classes, as for `train`.
-        others: runs that were trained elsewhere, to judge too.
-        other_models: your own classes, if those runs need any other than `model`.
-        group_by: what is held out whole: "recording", "vessel" or "day".
+        model: as for `train`.
+        model_options: as for `train`.
+        classes: as for `train`.
+        others: a run that was trained elsewhere, to judge too.
+        other_models: your own class, as file.py:Class, if such a run needs another than `model`.
+        group_by: as for `train`.
+        augments: as for `train`.
         mapping: which classes of `others` are which of yours: paper, wide, auto or a sheet.
         include_audio: put the worst mistakes' clips in the report, even if they are restricted.
+        name: as for `train`.
         data: the dataset folder.
 
     Example:
         ships.assess("my-harbour", others=["runs/shipsear"], out="runs/my-harbour")
     """
-    stored = open_ships(open_folder(data), config)
-    folder = assessing.assess(
-        stored,
+    configs = open_configs(open_folder(data), config)
+    sources = Sources.of(configs, segment_step(configs))
+    plan = plan_assessment(
+        sources,
+        LabelMap.of(sources.infos, classes),
         load_classifier(model, model_options),
         as_path(out),
-        others=as_paths(others),
+        group_by=group_by,
+        augmentations=conditions_of(augments, "augmentation", AUGMENTATIONS, sources.front_end),
+        others=open_models(as_paths(others)),
         named=named_again(list(other_models), None),
         mapping=os.fspath(mapping),
-        group_by=group_by,
-        view=view_named(stored.info, classes),
         include_audio=include_audio,
     )
+    folder = run_plan(plan, as_path(out), name)
+    may_keep_audio = include_audio or all(info.redistributable for info in sources.infos)
+    if may_keep_audio and Processes.current().is_main:
+        keep_mistakes(folder, sources)
     return finish_run(folder)
 
 
@@ -180,64 +185,65 @@ def adapt(
     target: str,
     *,
     out: PathLike,
+    model: ModelArgument = defaults.SHIP_MODEL,
+    model_options: Options = None,
     methods: Sequence[str] = (),
+    shots: int | str | Iterable[int] | None = None,
+    draws: int | None = None,
+    augments: Sequence[ConditionArgument] = (),
     seeds: int | str | Iterable[int] = defaults.ADAPT_SEEDS,
     mapping: PathLike = defaults.MAPPING,
     coral_weight: float = defaults.CORAL_WEIGHT,
     mmd_weight: float = defaults.MMD_WEIGHT,
+    name: str | None = None,
     recipe: str = defaults.RECIPE,
-    backbone: PathLike | None = None,
-    no_pretrained: bool = False,
-    remove_dc: bool = False,
-    epochs: int | None = None,
-    patience: int | None = None,
-    batch_size: int | None = None,
-    learning_rate: float | None = None,
     data: Location = None,
+    **resnet: Unpack[ResNetOptions],
 ) -> Run:
-    """Compare domain adaptation methods on two configs' shared classes. It trains only the ResNet.
+    """Compare ways to adapt a model from one config to another, on their shared classes.
 
     Args:
         source: the config with labels.
         target: the config to adapt to.
         out: the run folder.
-        methods: some of "source-only", "coral", "mmd" and "oracle". By default all.
-        seeds: one model is trained for each, with each method.
+        model: as for `train`.
+        model_options: as for `train`.
+        methods: a method without target labels: source-only, oracle, and what the model has of
+            standardise, adabn, adapt, coral and mmd. By default all run, unless `shots` is given.
+        shots: add this many labelled recordings of each class from the target, as in 1,5,20.
+        draws: how often the recordings of `shots` are drawn anew. By default 10.
+        augments: as for `train`.
+        seeds: one model is trained for each seed, with each method. `shots` uses the first.
         mapping: which classes are the same: paper, wide, auto or a sheet.
-        coral_weight: of the CORAL penalty.
-        mmd_weight: of the MMD penalty.
+        coral_weight: the weight of the ResNet's CORAL penalty.
+        mmd_weight: the weight of the ResNet's MMD penalty.
+        name: as for `train`.
         recipe: as for `train`.
-        backbone: as for `train`.
-        no_pretrained: as for `train`.
-        remove_dc: as for `train`.
-        epochs: as for `train`.
-        patience: as for `train`.
-        batch_size: as for `train`.
-        learning_rate: as for `train`.
         data: the dataset folder.
+        resnet: the ResNet's further options.
 
     Example:
-        ships.adapt("vtuad", "shipsear", out="runs/vtuad-to-shipsear")
+        ships.adapt("vtuad", "shipsear", model="probe:acoustic", shots=[1, 5], out="runs/shots")
     """
-    folder, seed_numbers = open_folder(data), seed_list(seeds)
-    ends = open_ships(folder, source), open_ships(folder, target)
-    resnet = {
-        "recipe": recipe,
-        "backbone": backbone,
-        "no_pretrained": no_pretrained,
-        "remove_dc": remove_dc,
-        "epochs": epochs,
-        "patience": patience,
-        "batch_size": batch_size,
-        "learning_rate": learning_rate,
-    }
-    run = adapting.adapt(
-        *ends,
+    if source == target:
+        raise UABenchError(f"Adaptation needs two libraries, and {source} and {target} are one.")
+    counts = [] if shots is None else sorted(number_list(shots, "--shots", "1,5,20", least=1))
+    if draws is not None and not (counts and isinstance(draws, int) and 1 <= draws <= MAX_DRAWS):
+        raise UABenchError(f"--draws takes 1 to {MAX_DRAWS}, and goes with --shots.")
+    sources, seed_numbers = (
+        Sources.of(open_configs(open_folder(data), [source, target])),
+        seed_list(seeds),
+    )
+    plan = plan_adaptation(
+        sources,
+        _classifier(model, model_options, recipe, resnet),
+        as_path(out),
         mapping=os.fspath(mapping),
-        model=_classifier("resnet", None, resnet),
         seeds=seed_numbers,
         methods=name_list(methods),
         penalty_weights={"coral": coral_weight, "mmd": mmd_weight},
-        out=as_path(out),
+        augmentations=conditions_of(augments, "augmentation", AUGMENTATIONS, sources.front_end),
+        shots=counts,
+        draws=draws or defaults.DRAWS,
     )
-    return finish_run(run)
+    return finish_run(run_plan(plan, as_path(out), name))

@@ -1,6 +1,6 @@
 """Scoring a ship submission's predictions against the dataset's own ids, labels and groups."""
 
-from uabench_hf.dataset_scripts.ships.views import SHIPSEAR_VIEWS
+from uabench_hf.dataset_scripts.ships.label_map import SHIPSEAR_CLASSES
 from uabench_hf.files import json_sha256
 from uabench_hf.hub.rescoring import (
     Board,
@@ -13,10 +13,11 @@ from uabench_hf.hub.rescoring import (
 )
 from uabench_hf.hub.ship_submission import TRANSFER_SCORES, SubmittedDirection
 from uabench_hf.store.dataset_folder import StoredConfig
+from uabench_hf.tasks.classification.protocol import EVERY_SEGMENT, Protocol
 from uabench_hf.tasks.classification.rows import answer_row
 from uabench_hf.tasks.classification.segments import Segment, read_segments
-from uabench_hf.tasks.ship_noise.directions import Direction
-from uabench_hf.tasks.ship_noise.protocol import Protocol
+from uabench_hf.tasks.classification.sources import Sources
+from uabench_hf.tasks.classification.trial import Trial
 from uabench_hf.tasks.ship_noise.scores.transfer import score_direction
 
 
@@ -37,27 +38,33 @@ def protocol_key(submitted: SubmittedDirection) -> str:
         if protocol.uses_frozen_split
         else f"_{protocol.title.replace(',', '').replace(' ', '_')}"
     )
-    return mapping_key(submitted) + own
+    return mapping_key(submitted) + own + ("_adapted" if submitted.adapts else "")
 
 
 def _tested_segments(submitted: SubmittedDirection, config: StoredConfig) -> list[Segment]:
     if submitted.protocol is None:
         return read_segments(config, ["test"])
     protocol = _protocol_of(submitted)
-    kept = [each for each in protocol.segments(config) if each.label in submitted.target_shared]
     with entrys_fault():
-        return protocol.tested(config.info, kept)
+        sources = protocol.grouped(Sources.of([config]))
+        if protocol.split == EVERY_SEGMENT:  # which holds the labels that are not shared, too
+            return list(sources.segments)
+        return protocol.tested(
+            sources.only(s for s in sources.segments if s.label in submitted.target_shared)
+        )
 
 
-def _board_title(submitted: SubmittedDirection, direction: Direction) -> str:
-    protocol, classes = _protocol_of(submitted), len(direction.shared_classes)
+def _board_title(submitted: SubmittedDirection, trial: Trial) -> str:
+    protocol, classes = _protocol_of(submitted), len(trial.classes)
     title = (
         f"trained on {submitted.source}, {classes} shared classes, mapping {mapping_key(submitted)}"
     )
-    for name, class_of in SHIPSEAR_VIEWS.items():
+    for name, class_of in SHIPSEAR_CLASSES.items():
         if class_of == submitted.target_shared:
             title += f" ({name})"
-    return title if protocol.uses_frozen_split else f"{title}, {protocol.title}"
+    if not protocol.uses_frozen_split:
+        title += f", {protocol.title}"
+    return f"{title}, adapted to the tested audio" if submitted.adapts else title
 
 
 def transfer_entry(submitted: SubmittedDirection, truth: Truth) -> Entry:
@@ -67,17 +74,18 @@ def transfer_entry(submitted: SubmittedDirection, truth: Truth) -> Entry:
         raise SetAside(f"It cannot be checked: {info.name} has no test split.")
     segments = _tested_segments(submitted, config)
     check_ids(submitted.predictions, [{"id": segment.id} for segment in segments])
-    direction = Direction(
-        **submitted.model_dump(
-            include={"model", "source_classes", "source_shared", "target_shared"}
-        ),
+    trial = Trial(
+        condition="",
+        model=submitted.model,
         source=submitted.source,
         target=info.name,
-        target_classes=info.classes,
+        answers={name: submitted.source_shared.get(name) for name in submitted.source_classes},
+        labels=submitted.target_shared
+        | {each: submitted.target_shared.get(each) for each in info.classes},
     )
     rows = [answer_row(s, "", {"predicted": submitted.predictions[s.id]}) for s in segments]
     with entrys_fault():
-        scored = score_direction(direction, rows)
+        scored = score_direction(trial, rows)
     scores = dict(zip(TRANSFER_SCORES, (scored["accuracy"], scored["macro_f1"]), strict=True))
     check_claims(submitted.scores, scores)
     if not scored["is_classification"]:
@@ -86,7 +94,7 @@ def transfer_entry(submitted: SubmittedDirection, truth: Truth) -> Entry:
             "with a wider mapping."
         )
     return Entry(
-        Board("transfer", info.name, info.digest, info.origin, _board_title(submitted, direction)),
+        Board("transfer", info.name, info.digest, info.origin, _board_title(submitted, trial)),
         submitted.model,
         submitted.source == submitted.benchmark.config or submitted.source_digest == info.digest,
         scored["evaluated"],

@@ -1,17 +1,18 @@
 """What is published of a ship run."""
 
+import operator
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic import Field
 
-from uabench_hf.dataset_scripts.ships.splits import GroupBy
 from uabench_hf.errors import UABenchError
 from uabench_hf.hub.privacy import Scrubber, public_name
 from uabench_hf.hub.submission_fields import Benchmark, Name, Strict, SubmissionBase
 from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.tasks.classification.protocol import FoldCount, Protocol
 from uabench_hf.tasks.classification.rows import AnswerRow
-from uabench_hf.tasks.ship_noise.protocol import MAX_FOLDS, Protocol
-from uabench_hf.tasks.ship_noise.scores.compare import Trial, TrialsOf
+from uabench_hf.tasks.classification.sources import Unit
+from uabench_hf.tasks.ship_noise.scores.compare import Contestant, contestants_in
 from uabench_hf.tasks.ship_noise.scores.transfer import Answers
 
 MAX_CLASSES = 1_000
@@ -25,9 +26,10 @@ class SubmittedProtocol(Strict):
     """An in-library protocol. Its classes are the direction's `target_shared`."""
 
     split: Name | None
-    folds: Annotated[int, Field(ge=2, le=MAX_FOLDS)] | None
-    group_by: GroupBy | None
+    folds: FoldCount | None
+    group_by: Unit | None
     has_unstated_folds: bool = False
+    leaves_out_unknown: bool = Field(False, exclude_if=operator.not_)
 
 
 class SubmittedDirection(Strict):
@@ -41,13 +43,10 @@ class SubmittedDirection(Strict):
     scores: dict[str, float | None]
     predictions: dict[str, str]
     """The answer in the source's own words, by segment id."""
-    protocol: SubmittedProtocol | None = None
+    # A file's name holds its hash, so an optional field that is not set stays out of the file.
+    protocol: SubmittedProtocol | None = Field(None, exclude_if=operator.not_)
     """Absent for the whole test split."""
-
-    @model_serializer(mode="wrap")
-    def _without_default(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        # A file's name holds its hash, so a run pushed by release 0.1 must give the same file.
-        return {k: v for k, v in serialise(self).items() if k != "protocol" or v is not None}
+    adapts: bool = Field(False, exclude_if=operator.not_)
 
 
 class TransferSubmission(SubmissionBase):
@@ -57,40 +56,43 @@ class TransferSubmission(SubmissionBase):
 
 
 def _submitted(
-    trial: Trial, rows: list[AnswerRow], model: str, run: RunFolder, scrub: Scrubber
+    contestant: Contestant, config: str, rows: list[AnswerRow], model: str, scrub: Scrubber
 ) -> dict[str, Any]:
-    direction, protocol = trial.direction, trial.protocol
-    scores = Answers.of(direction, rows).scores()
-    digests = {data.config: data.digest for data in run.info.all_data}
+    trial, label_map = contestant.trial, contestant.label_map
+    class_of = label_map.class_of(config) if label_map else {label: label for label in trial.labels}
+    scores = Answers.of(trial, rows).scores()
     content = {
-        **direction.model_dump(include={"source_classes", "source_shared", "target_shared"}),
         "model": public_name(model, scrub),
-        "source": public_name(direction.source, scrub),
-        "source_digest": digests.get(direction.source),
-        "benchmark": {"config": direction.target, "digest": trial.digest},
+        "source": public_name(trial.source, scrub),
+        "source_digest": contestant.digests.get(trial.source),
+        "benchmark": {"config": config, "digest": contestant.digests[config]},
+        "source_classes": list(trial.answers),
+        "source_shared": {answer: to for answer, to in trial.answers.items() if to},
+        "target_shared": {
+            label: to for label, name in class_of.items() if (to := trial.labels[name])
+        },
         "scores": {name: scores[name]["value"] for name in TRANSFER_SCORES},
         "predictions": {row["id"]: row["predicted"] for row in rows},
+        "adapts": trial.adapts,
     }
-    if protocol.view:
-        content["target_shared"] = protocol.view.class_of
-    if protocol != Protocol():
-        content["protocol"] = protocol.model_dump(exclude={"view"})
+    if contestant.protocol != Protocol() or (label_map and label_map.name):
+        content["protocol"] = contestant.protocol.model_dump()
     return content
 
 
-def ship_content(
-    trials_of: TrialsOf, run: RunFolder, name: str | None, scrub: Scrubber
-) -> dict[str, Any]:
-    """Return an entry for each direction, and for each seed."""
-    trials = trials_of(run)
-    if name and len({trial.direction.model for trial in trials}) > 1:
+def ship_content(run: RunFolder, name: str | None, scrub: Scrubber) -> dict[str, Any]:
+    """Return an entry for each direction, each seed, and each config that was tested."""
+    contestants = contestants_in(run)
+    if name and len({each.trial.model for each in contestants}) > 1:
         raise UABenchError(f"{run.path} holds several models, so --name cannot name them.")
     directions = []
-    for trial in trials:
-        for seed, rows in trial.rows_by_seed.items():
-            model = name or trial.direction.model
-            if len(trial.rows_by_seed) > 1:
+    for contestant in contestants:
+        for seed, rows in contestant.rows_by_seed.items():
+            model = name or contestant.trial.model
+            if len(contestant.rows_by_seed) > 1:
                 model = f"{model}, seed {seed}"
-            directions.append(_submitted(trial, rows, model, run, scrub))
+            for config in sorted({row["config"] for row in rows}):
+                own = [row for row in rows if row["config"] == config]
+                directions.append(_submitted(contestant, config, own, model, scrub))
     mapping = public_name(str(run.info.settings.get("mapping", "in-library")), scrub)
     return {"kind": "transfer", "mapping": mapping, "directions": directions}

@@ -14,20 +14,21 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, Field
 
 from uabench_hf.errors import UABenchError
+from uabench_hf.store import upgrade
 from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.json_lines import json_object, numbered_lines
 from uabench_hf.store.outputs import write_output_beside
 from uabench_hf.store.resuming import start_or_resume, write_record
 from uabench_hf.store.versioned import read_versioned
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _PACKAGES = ("uabench-hf", "numpy", "scikit-learn", "torch", "transformers", "accelerate", "peft")
 
 Result = TypeVar("Result")
 
 Prediction = dict[str, Any]
-"""One row. It has an `id` and a `condition`, which together name it, a `label` and a `group`.
+"""One row, with a `label` and a `group`. Its `id`, its `condition` and any `config` name it.
 Further rows of one id and condition are numbered by `repeat`, which is then part of the name.
 A row with an `error` failed to run, and a later row of the same name replaces it."""
 
@@ -114,17 +115,21 @@ class RunFolder:
     def info(self) -> RunInfo:
         if not (self.path / "run.json").is_file():
             raise UABenchError(f"{self.path} is not a run folder: it has no run.json.")
-        return read_versioned(self.path / "run.json", RunInfo, FORMAT_VERSION)
+        return read_versioned(self.path / "run.json", RunInfo, FORMAT_VERSION, upgrade.run_info)
 
     def _parts(self) -> list[Path]:
         return sorted(self.path.glob("predictions/part-*.jsonl"))
 
     def rows(self) -> list[Prediction]:
         """Return every row once, sorted by condition and id, however it was sharded or resumed."""
-        by_name: dict[tuple[str, str, str], Prediction] = {}
+        by_name: dict[tuple[str, ...], Prediction] = {}
+        config_of = upgrade.configs_of_conditions(self.info.kind, self.info.settings)
         for part in self._parts():
             for row in _read_part(part):
-                name = (str(row["condition"]), str(row["id"]), f"{row.get('repeat', 0)!s:>9}")
+                condition, repeat = str(row["condition"]), f"{row.get('repeat', 0)!s:>9}"
+                if condition in config_of:
+                    row.setdefault("config", config_of[condition])
+                name = (condition, str(row.get("config")), str(row["id"]), repeat)
                 if name not in by_name or "error" in by_name[name]:
                     by_name[name] = row
         return [by_name[name] for name in sorted(by_name)]

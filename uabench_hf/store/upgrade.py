@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import JsonValue
+from safetensors import SafetensorError, safe_open
 
+from uabench_hf.acoustics.logmel import FRONT_END
 from uabench_hf.files import file_sha256, json_sha256
 from uabench_hf.sheets.writing import unguarded
 
@@ -173,3 +175,183 @@ def dialogue_run_as_begun(
     if "decoder_version" not in stored_settings:
         settings.pop("decoder_version", None)  # it goes on with the first version
     return identity, settings
+
+
+# Ship runs of format 1, which had settings of its own for each command.
+
+_Stored = dict[str, Any]
+
+_MODEL_SETTINGS = ("recipe", "remove_dc", "selection")
+_FORESTS = ("dsp", "duration")
+_UNKNOWN_GROUPS = re.compile(r"name no (vessel|day), and count as their own")
+
+
+def _model_identity(stored: Any) -> Any:
+    """An encoder's response is no longer part of its identity, and the forests are built in."""
+    if isinstance(stored, list):
+        return list(map(_model_identity, stored))
+    if not isinstance(stored, dict):
+        return stored
+    identity = {key: _model_identity(value) for key, value in stored.items()}
+    if {"response", "source_sha256", "values"} <= identity.keys():
+        del identity["response"]
+    if identity.get("family") == "own" and identity.get("class") in [{"name": n} for n in _FORESTS]:
+        identity["family"] = identity.pop("class")["name"]
+    return identity
+
+
+def _label_map(taxonomy: _Stored) -> _Stored:
+    view, facts = taxonomy.get("view") or {}, taxonomy["settings"]
+    config = {
+        "name": taxonomy["name"],
+        "library": facts["library"],
+        "origin": taxonomy["origin"],
+        "class_of": view.get("class_of") or {label: label for label in taxonomy["classes"]},
+        "shared_labels": facts.get("shared_labels"),
+        "excluded": facts.get("excluded_classes"),
+        "channel": facts.get("channel"),
+    }
+    return _set_fields(name=view.get("name"), configs=[_set_fields(**config)])
+
+
+def _set_fields(**fields: Any) -> _Stored:
+    """Settings are stored without the fields that have their default, which is empty."""
+    return {key: value for key, value in fields.items() if value or type(value) is int}
+
+
+def _trial_within(config: str, classes: list[str], **facts: Any) -> _Stored:
+    itself = {name: name for name in classes}
+    return {"source": config, "target": config, "answers": itself, "labels": itself} | facts
+
+
+def _trial_of(direction: _Stored, condition: str) -> _Stored:
+    answers, labels = direction["source_shared"], direction["target_shared"]
+    return {
+        "condition": condition,
+        **{key: direction[key] for key in ("model", "source", "target")},
+        "answers": {name: answers.get(name) for name in direction["source_classes"]},
+        "labels": labels | {name: labels.get(name) for name in direction["target_classes"]},
+    }
+
+
+def _training_settings(old: _Stored, run: _Stored) -> _Stored:
+    noises = [f"noise-{snr}db" for snr in (20, 10, 0)]
+    controls = [
+        n for each in old.get("controls", ()) for n in (noises if each == "noise" else [each])
+    ]
+    trials = []
+    for seed in old["seeds"]:
+        trial = _trial_within(run["config"], old["classes"], condition=f"seed-{seed}", seed=seed)
+        trials += [
+            trial,
+            *(trial | {"condition": f"seed-{seed}/{c}", "control": c} for c in controls),
+        ]
+    return {
+        "trials": trials,
+        "protocol": {key: value for key, value in old.get("protocol", {}).items() if key != "view"},
+        "label_map": _label_map(old["taxonomy"]),
+        "model_folder": None if old.get("self_reported") else trials[0]["condition"],
+        **{key: old.get(key) for key in ("counts", "window_s", "self_reported")},
+    }
+
+
+def _assessment_settings(old: _Stored, run: _Stored) -> _Stored:
+    trials = [_trial_of(each, each["model"]) for each in old["directions"]]
+    for trial in trials[1:]:  # the first is the constant's
+        if trial["source"] == trial["target"]:
+            trial["held_out"] = old["group_by"]
+    trials += [
+        _trial_within(
+            run["config"], old["taxonomy"]["classes"], condition=f"held out: {unit}", held_out=unit
+        )
+        for unit in old.get("leakage", ())
+        if unit != old["group_by"]
+    ]
+    return {
+        "trials": trials,
+        "protocol": {"folds": old["folds"], "group_by": old["group_by"]},
+        "label_map": _label_map(old["taxonomy"]),
+        "model_folder": run["model"].get("family"),
+        "others": _model_identity(old["with"]),
+    }
+
+
+def _transfer_settings(old: _Stored, run: _Stored) -> _Stored:
+    return {
+        "trials": [
+            _trial_of(each, f"{each['model']} -> {each['target']}") for each in old["directions"]
+        ],
+        "self_reported": "predictions_sha256" in run["model"],
+        "left_out": old.get("left_out"),
+        "remove_dc": None,  # each model's own run has it
+    }
+
+
+def _adaptation_settings(old: _Stored, run: _Stored) -> _Stored:
+    within = _trial_within(run["config"], old["classes"], source=old["source"])
+    trials = [
+        within | {"condition": f"{method}-seed-{seed}", "seed": seed, "method": method}
+        for seed in old["seeds"]
+        for method in old["methods"]
+    ]
+    return {"trials": trials, "penalty_weights": old["penalty_weights"]}
+
+
+_SHIP_SETTINGS = {
+    "ships-train": _training_settings,
+    "ships-assess": _assessment_settings,
+    "ships-transfer": _transfer_settings,
+    "ships-adapt": _adaptation_settings,
+}
+
+
+def run_info(stored: _Stored) -> _Stored:
+    """Return the content of a run.json in format 2. Only ship experiments differ from format 1."""
+    if stored["format_version"] > 1:
+        return stored
+    run: _Stored = stored | {"format_version": 2, "model": _model_identity(stored["model"])}
+    if settings_of := _SHIP_SETTINGS.get(stored["kind"]):
+        old, own = stored["settings"], settings_of(stored["settings"], stored)
+        run["settings"] = {
+            key: old[key] for key in _MODEL_SETTINGS if key in old and key not in own
+        }
+        run["settings"] |= _set_fields(
+            front_end=old.get("front_end", FRONT_END),
+            mapping=old.get("mapping"),
+            caveats=old.get("caveats"),
+            may_leak=any(map(_UNKNOWN_GROUPS.search, old.get("caveats", ()))),
+            **own,
+        )
+    return run
+
+
+def configs_of_conditions(kind: str, settings: _Stored) -> dict[str, str]:
+    """Return the config of each condition's rows, for ship rows that do not name theirs."""
+    trials = settings.get("trials", ()) if kind in _SHIP_SETTINGS else ()
+    return {trial.get("condition"): trial.get("target") for trial in trials}
+
+
+# Saved ship models of format 1.
+
+
+def weights_path(path: Path) -> Path:
+    """Return where a model's tensors lie. A forest was saved as if it were a user's class."""
+    inner = path.parent / "own" / path.name
+    with suppress(OSError, SafetensorError), safe_open(inner, "numpy") as stored:
+        if "class_odds" in stored.keys() and not stored.metadata():  # noqa: SIM118
+            return inner
+    return path
+
+
+def model_card(stored: _Stored, path: Path) -> _Stored:
+    if stored.get("format_version", 1) > 1:
+        return stored
+    parts = []
+    for part in stored.get("parts", ()):
+        identity = _model_identity(part["identity"])
+        response = part["identity"]["response"] if identity != part["identity"] else []
+        parts.append(part | {"identity": identity, "response": response})
+    is_forest = [part["identity"] for part in parts] in [[{"name": name}] for name in _FORESTS]
+    if stored["family"] == "own" and is_forest and weights_path(path) != path:
+        return stored | {"family": parts[0]["identity"]["name"], "parts": []}
+    return stored | {"parts": parts}

@@ -1,8 +1,9 @@
 """Reading the JSON documents that carry a format version."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -17,7 +18,12 @@ class DamagedDocument(UABenchError):
     """Not readable as what it should be, for another reason than a newer format."""
 
 
-def read_versioned(path: Path, schema: type[Document], newest_version: int) -> Document:
+def read_versioned(
+    path: Path,
+    schema: type[Document],
+    newest_version: int,
+    upgraded: Callable[[dict[str, Any]], dict[str, Any]] = dict,
+) -> Document:
     check_limit(str(path), path.stat().st_size, MAX_DOCUMENT_BYTES, "bytes")
     try:
         content = json.loads(path.read_bytes())
@@ -32,6 +38,8 @@ def read_versioned(path: Path, schema: type[Document], newest_version: int) -> D
             "Upgrade uabench-hf."
         )
     try:
-        return schema.model_validate(content)
+        return schema.model_validate(upgraded(content))
+    except (LookupError, TypeError, AttributeError) as error:
+        raise DamagedDocument(f"{path} is damaged: it lacks {error}.") from None
     except ValidationError as error:
         raise DamagedDocument(str(invalid_fields(str(path), error))) from None

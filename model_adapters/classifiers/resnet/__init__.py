@@ -1,51 +1,65 @@
 """`resnet`: the cross-dataset paper's baseline. Its recipes and history need no torch."""
 
-from collections.abc import Sequence
-from pathlib import Path
+import os
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel
+from pydantic import TypeAdapter, ValidationError
+from typing_extensions import TypedDict
 
 from uabench_hf import defaults
-from uabench_hf.errors import UABenchError, require_extra
+from uabench_hf.errors import UABenchError, invalid_fields, require_extra, unknown_name
 from uabench_hf.model_adapters.classifiers.resnet.recipes import resolve_recipe
-from uabench_hf.model_adapters.options import parse_options
 
 if TYPE_CHECKING:
     from uabench_hf.model_adapters.classifiers.resnet.classifier import ResNetClassifier
 
 
-class ResNetOptions(BaseModel):
-    """None leaves a setting to the recipe."""
+class ResNetOptions(TypedDict, total=False):
+    """The ResNet's options. One that is absent is left to the recipe.
 
-    recipe: str = defaults.RECIPE
-    backbone: str | Path | None = None
-    no_pretrained: bool = False
-    remove_dc: bool = False
-    epochs: int | None = None
-    epoch_batches: int | None = None
-    patience: int | None = None
-    batch_size: int | None = None
-    learning_rate: float | None = None
-    weighting: str | None = None
-    alpha: float | None = None
-    beta: float | None = None
+    Args:
+        backbone: the ResNet's starting weights: a transformers ResNet, as a Hub id or a folder.
+        no_pretrained: start the ResNet from random weights, which needs no network.
+        remove_dc: subtract each segment's mean even on the paper's four libraries, where the
+            ResNet keeps it as the paper does.
+        epochs: the ResNet's most epochs (the recipes have 30).
+        epoch_batches: end each of the ResNet's epochs after this many batches.
+        patience: stop the ResNet after this many epochs without a gain (the recipes have 10).
+        batch_size: the ResNet's batch, over all processes (the recipes have 64).
+        learning_rate: the ResNet's learning rate, in place of the recipe's.
+        weighting: how the ResNet weighs classes: "power" or "effective".
+        alpha: the power of the class weights: 0 is no weighting, and 1 is inverse frequency.
+        beta: the parameter of effective-number class weights.
+    """
+
+    backbone: str | os.PathLike[str] | None
+    no_pretrained: bool
+    remove_dc: bool
+    epochs: int | None
+    epoch_batches: int | None
+    patience: int | None
+    batch_size: int | None
+    learning_rate: float | None
+    weighting: str | None
+    alpha: float | None
+    beta: float | None
 
 
-def create(**given: Any) -> "ResNetClassifier":
-    options = parse_options(ResNetOptions, given, "resnet")
-    changes = options.model_dump(exclude={"recipe", "backbone", "no_pretrained", "remove_dc"})
-    recipe = resolve_recipe(options.recipe, **changes)
-    if options.no_pretrained and options.backbone:
+def create(recipe: str = defaults.RECIPE, **given: Any) -> "ResNetClassifier":
+    if unknown := given.keys() - ResNetOptions.__annotations__:
+        known = ["recipe", *ResNetOptions.__annotations__]
+        raise unknown_name("option of resnet models", min(unknown), known)
+    try:
+        options: dict[str, Any] = {**TypeAdapter(ResNetOptions).validate_python(given)}
+    except ValidationError as error:
+        raise invalid_fields("A model option", error) from None
+    backbone, is_random = options.pop("backbone", None), options.pop("no_pretrained", False)
+    remove_dc = options.pop("remove_dc", None)
+    resolved = resolve_recipe(recipe, **options)
+    if is_random and backbone:
         raise UABenchError("Give --backbone or --no-pretrained, not both.")
     require_extra("models", "torch", "transformers", "accelerate")
     from uabench_hf.model_adapters.classifiers.resnet.classifier import ResNetClassifier
 
-    backbone = None if options.no_pretrained else str(options.backbone or defaults.BACKBONE)
-    return ResNetClassifier(recipe, backbone, options.remove_dc)
-
-
-def load(folder: Path, own_models: Sequence[object]) -> "ResNetClassifier":
-    model = create()
-    model.load(folder)
-    return model
+    start = None if is_random else str(backbone or defaults.BACKBONE)
+    return ResNetClassifier(resolved, start, remove_dc)

@@ -3,7 +3,8 @@
 import copy
 import hashlib
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +13,8 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from uabench_hf.acoustics.logmel import FRONT_END
+from uabench_hf import defaults
+from uabench_hf.acoustics.draws import Draws
 from uabench_hf.arrays import Audio, Floats
 from uabench_hf.console import format_bytes, note
 from uabench_hf.errors import UABenchError
@@ -20,7 +22,6 @@ from uabench_hf.files import check_free_space, write_json
 from uabench_hf.model import Examples
 from uabench_hf.model_adapters.checkpoints import portable
 from uabench_hf.model_adapters.classifiers.base import Description, KnownClassifier
-from uabench_hf.model_adapters.classifiers.card import ClassifierCard, read_card
 from uabench_hf.model_adapters.classifiers.resnet import losses, network, training
 from uabench_hf.model_adapters.classifiers.resnet.batches import (
     FEATURE_SHAPE,
@@ -31,17 +32,25 @@ from uabench_hf.model_adapters.classifiers.resnet.batches import (
 from uabench_hf.model_adapters.classifiers.resnet.history import HISTORY_FILE, History
 from uabench_hf.model_adapters.classifiers.resnet.recipes import Recipe
 from uabench_hf.model_adapters.devices import default_device
-from uabench_hf.model_adapters.encoders.base import value_blocks, values_of
+from uabench_hf.model_adapters.encoders.base import (
+    KnownEncoder,
+    Values,
+    embedded_batches,
+    values_of,
+)
+from uabench_hf.model_adapters.encoders.clips import LazyClips
+from uabench_hf.model_adapters.encoders.reframing import InPieces, to_paper
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 
 _DISTANCES = {"coral": losses.coral, "mmd": losses.multi_kernel_mmd}
+_ADAPTING_CLIPS = 512
 _INFERENCE_COST = 0.3  # of a training pass
 _CHECKPOINT_COPIES = 8  # weights, two moments and the best weights, old file and new
 
 
 @dataclass(frozen=True)
-class _Adaptation:
+class _Alignment:
     target_clips: Sequence[Audio]
     method: str
     weight: float
@@ -51,17 +60,45 @@ class ResNetClassifier(KnownClassifier):
     family = "resnet"
     needs_validation = True
     is_distributed = True
+    adaptation = "adabn"
 
-    def __init__(self, recipe: Recipe, backbone: str | None, remove_dc: bool) -> None:
-        self.recipe, self.backbone, self.remove_dc = recipe, backbone, remove_dc
+    def __init__(self, recipe: Recipe, backbone: str | None, remove_dc: bool | None) -> None:
+        """If `remove_dc` is None, the offset is kept only on the paper's libraries."""
+        self.recipe, self.backbone, self._asked_remove_dc = recipe, backbone, remove_dc
+        self._follows_paper = False
         self.history: History | None = None
         self._workspace: Path | None = None
-        self._adaptation: _Adaptation | None = None
+        self._alignment: _Alignment | None = None
+
+    @property
+    def remove_dc(self) -> bool:
+        if self._card is not None:
+            return self.card.remove_dc or not (self._follows_paper or self.card.keeps_dc_elsewhere)
+        return not self._follows_paper if self._asked_remove_dc is None else self._asked_remove_dc
+
+    def for_audio(self, follows_paper: bool) -> Self:
+        fresh = copy.copy(self)
+        fresh._follows_paper = follows_paper
+        return fresh
+
+    def as_stored(self, settings: Mapping[str, Any]) -> Self:
+        fresh = copy.copy(self)
+        if (
+            self._asked_remove_dc is None
+            and not self._follows_paper
+            and settings.get("remove_dc") is False
+        ):
+            fresh._asked_remove_dc = False
+        return fresh
 
     def describe(self, classes: int) -> Description:
         start = network.build_resnet(classes, self.backbone)
         parameters = sum(parameter.numel() for parameter in start.parameters())
-        identity = {"family": self.family, "parameters": parameters, "backbone": None}
+        identity: dict[str, Any] = {
+            "family": self.family,
+            "parameters": parameters,
+            "backbone": None,
+        }
         if self.backbone is not None:
             digest = hashlib.sha256()
             for tensor in portable(dict(start.resnet.named_parameters())).values():
@@ -74,7 +111,13 @@ class ResNetClassifier(KnownClassifier):
             "remove_dc": self.remove_dc,
             "selection": "validation accuracy, then validation loss",
         }
-        return Description(self.recipe.name, identity, settings)
+        changed = dict(self.recipe.changes)
+        if self.backbone != defaults.BACKBONE:
+            changed["backbone"] = identity["backbone"] or "random"
+        if self._asked_remove_dc is not None:
+            changed["remove_dc"] = self._asked_remove_dc
+        in_words = [f"{key}={value}" for key, value in changed.items()]
+        return Description(self.recipe.name, identity, settings, in_words)
 
     def execution(self) -> dict[str, Any]:
         with training.resnet_accelerator() as used:
@@ -82,13 +125,13 @@ class ResNetClassifier(KnownClassifier):
 
     def unfitted(self, workspace: Path | None = None) -> Self:
         fresh = copy.copy(self)
-        fresh._workspace = workspace
+        fresh._workspace, fresh._card = workspace, None
         return fresh
 
-    def adapted(self, target_clips: Sequence[Audio], method: str, weight: float) -> Self:
+    def aligned(self, target_clips: Sequence[Audio], method: str, weight: float) -> Self:
         """Return a copy whose training also pulls its embeddings towards unlabelled clips."""
         fresh = copy.copy(self)
-        fresh._adaptation = _Adaptation(target_clips, method, weight)
+        fresh._alignment = _Alignment(target_clips, method, weight)
         return fresh
 
     def announce_costs(self, sizes: Sequence[tuple[int, int]], classes: int, out: Path) -> None:
@@ -105,35 +148,39 @@ class ResNetClassifier(KnownClassifier):
         )
         check_free_space(out, run_bytes, "the models and their checkpoint")
 
-    def fit(self, train: Examples, validation: Examples, seed: int) -> None:
+    def _encoder(self) -> tuple[KnownEncoder, int]:
+        """Return the encoder of a clip's 3 s pieces, side by side, and their number."""
+        encoder, reframing = LogMelEncoder(self.remove_dc), to_paper(self.front_end)
+        if not reframing.changes(self.front_end):
+            return encoder, 1
+        pieces = InPieces(encoder, self.front_end, [reframing], averages=False)
+        return pieces, reframing.count(self.front_end)
+
+    def learn(self, train: Examples, validation: Examples, seed: int) -> None:
         if not len(validation):
-            raise UABenchError(
-                "The ResNet chooses its epoch on validation groups, and there are too few groups "
-                "to spare one. Use --model quick, or import more recordings."
-            )
-        encoder = LogMelEncoder(self.remove_dc)
-        features = values_of(train.clips, encoder)
-        mean_db, deviation_db, spectrum_db = feature_statistics(features, seed)
-        if deviation_db < 1e-3:
+            note("No group can be spared for validation, so the training clips choose the epoch.")
+            validation = train
+        asked = self._asked_remove_dc
+        self.card.remove_dc = not self._follows_paper if asked is None else asked
+        self.card.keeps_dc_elsewhere = asked is False
+        encoder, pieces = self._encoder()
+
+        def features_of(clips: Sequence[Audio]) -> Values:
+            return values_of(clips, encoder).divided(pieces)
+
+        features, card = features_of(train.clips), self.card
+        card.mean_db, card.deviation_db, card.mean_spectrum_db = feature_statistics(features, seed)
+        if card.deviation_db < 1e-3:
             raise UABenchError("The training audio is silent.")
-        self.card = ClassifierCard(
-            family=self.family,
-            classes=list(train.classes),
-            front_end=FRONT_END,
-            remove_dc=self.remove_dc,
-            mean_db=mean_db,
-            deviation_db=deviation_db,
-            mean_spectrum_db=spectrum_db,
-        )
         alignment = None
-        if towards := self._adaptation:
-            target = values_of(towards.target_clips, encoder)
+        if towards := self._alignment:
+            target = features_of(towards.target_clips)
             alignment = training.Alignment(target, _DISTANCES[towards.method], towards.weight)
         plan = training.TrainingPlan(
             train_features=features,
-            train_labels=train.labels,
-            validation_features=values_of(validation.clips, encoder),
-            validation_labels=validation.labels,
+            train_labels=np.repeat(train.labels, pieces),
+            validation_features=features_of(validation.clips),
+            validation_labels=np.repeat(validation.labels, pieces),
             recipe=self.recipe,
             seed=seed,
             alignment=alignment,
@@ -142,23 +189,39 @@ class ResNetClassifier(KnownClassifier):
         self.network = network.build_resnet(len(train.classes), self.backbone)
         checkpoint = self._workspace and self._workspace / CHECKPOINT_FILE
         name = self._workspace.name if self._workspace else self.family
-        done = training.train_network(self.network, self.card, plan, checkpoint, name)
+        done = training.train_network(self.network, card, plan, checkpoint, name)
         self.history = History(best_epoch=done.best_epoch, epochs=done.epochs)
 
-    def scores(self, clips: Sequence[Audio]) -> Floats:
-        blocks = map(as_spectrograms, value_blocks(clips, LogMelEncoder(self.card.remove_dc)))
-        return np.concatenate(
-            [network.probabilities(self.network, self.card.standardise(each)) for each in blocks]
-        )
+    def _inputs(self, clips: Sequence[Audio]) -> Iterator[Floats]:
+        """Features are not cached here: they are large, and cost little beside the network."""
+        encoder, pieces = self._encoder()
+        for flat in embedded_batches(clips, encoder):
+            yield self.card.standardise(as_spectrograms(flat.reshape(len(flat) * pieces, -1)))
 
-    def save(self, folder: Path) -> None:
+    def scores(self, clips: Sequence[Audio]) -> Floats:
+        by_piece = np.concatenate(
+            [network.probabilities(self.network, each) for each in self._inputs(clips)]
+        )
+        return by_piece.reshape(len(clips), -1, by_piece.shape[1]).mean(axis=1)
+
+    def adapt(self, clips: Sequence[Audio]) -> None:
+        # Shuffled, since a batch from one recording would understate the variance.
+        order = Draws("adabn").shuffled(range(len(clips)))[:_ADAPTING_CLIPS]
+        batches = self._inputs(LazyClips(clips.__getitem__, order))
+        self.network = network.with_batch_statistics(self.network, batches)
+
+    def tensors(self, folder: Path) -> Mapping[str, Floats]:
         if self.history:
             write_json(folder / HISTORY_FILE, self.history.model_dump())
-        network.save_network(self.network, self.card, folder)
-        for leftover in folder.glob(f"*{CHECKPOINT_FILE}"):  # torn copies too
+        return network.network_tensors(self.network, self.card.classes, folder)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        super().save(folder)
+        for leftover in Path(folder).glob(f"*{CHECKPOINT_FILE}"):  # torn copies too
             leftover.unlink()
         self.load(folder)  # so that the scores are those of the file, not of mixed precision
 
-    def load(self, folder: Path) -> None:
-        self.card = read_card(folder)
-        self.network = network.load_network(folder, len(self.card.classes)).to(default_device())
+    def restore(self, tensors: Mapping[str, Floats], folder: Path) -> None:
+        self.network = network.load_network(tensors, len(self.card.classes), folder).to(
+            default_device()
+        )

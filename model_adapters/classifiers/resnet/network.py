@@ -4,7 +4,8 @@ A saved model is a folder that `AutoModelForImageClassification` loads too: `con
 `model.safetensors`, whose metadata holds the classes, normalisation and front-end settings.
 """
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +18,7 @@ from uabench_hf.arrays import Floats
 from uabench_hf.errors import UABenchError
 from uabench_hf.files import write_atomically
 from uabench_hf.model_adapters.checkpoints import portable
-from uabench_hf.model_adapters.classifiers.card import (
-    ClassifierCard,
-    damaged_model,
-    read_weights,
-    write_weights,
-)
+from uabench_hf.model_adapters.classifiers.card import damaged_model
 from uabench_hf.model_adapters.quiet import quiet_transformers
 
 _RESNET_18 = {"depths": [2, 2, 2, 2], "hidden_sizes": [64, 128, 256, 512], "layer_type": "basic"}
@@ -93,15 +89,30 @@ def probabilities(network: ShipResNet, standardised: Floats) -> Floats:
     return np.concatenate(scores)
 
 
-def save_network(network: ShipResNet, card: ClassifierCard, folder: Path) -> None:
-    config = _config_for(network.resnet.config, card.classes)
+def with_batch_statistics(network: ShipResNet, batches: Iterable[Floats]) -> ShipResNet:
+    """Return a copy whose batch normalisation has the statistics of these batches (AdaBN)."""
+    adapted = copy.deepcopy(network).eval()
+    device = next(adapted.parameters()).device
+    for module in adapted.modules():
+        if isinstance(module, nn.BatchNorm2d):
+            module.reset_running_stats()
+            module.momentum = None  # a plain mean over the batches
+            module.train()
+    with torch.no_grad():
+        for batch in batches:
+            adapted(as_batch(batch, device))
+    return adapted
+
+
+def network_tensors(network: ShipResNet, classes: Sequence[str], folder: Path) -> dict[str, Floats]:
+    """Write the network's config.json, and return its weights."""
+    config = _config_for(network.resnet.config, classes)
     write_atomically(folder / "config.json", config.to_json_string())
-    tensors = portable(network.state_dict())
-    write_weights(folder, card, {name: tensor.numpy() for name, tensor in tensors.items()})
+    return {name: tensor.numpy() for name, tensor in portable(network.state_dict()).items()}
 
 
-def load_network(folder: Path, classes: int) -> ShipResNet:
-    tensors = {name: torch.from_numpy(array) for name, array in read_weights(folder).items()}
+def load_network(weights: Mapping[str, Floats], classes: int, folder: Path) -> ShipResNet:
+    tensors = {name: torch.from_numpy(array) for name, array in weights.items()}
     try:
         network = ShipResNet(
             ResNetModel(ResNetConfig.from_json_file(folder / "config.json")), classes

@@ -9,6 +9,8 @@ from uabench_hf.scoring.significance import Difference
 from uabench_hf.scoring.verdict import Verdict
 from uabench_hf.tasks.dialogue.scores.variation_results import Variations
 
+METRICS_FORMAT_VERSION = 1
+
 Values = dict[str, float | None]
 """By the name of a score. None is undefined."""
 Estimates = dict[str, Estimate]

@@ -8,7 +8,7 @@ import numpy as np
 from uabench_hf.arrays import Floats
 from uabench_hf.files import json_sha256
 from uabench_hf.scoring.intervals import rate
-from uabench_hf.store.run_folder import FORMAT_VERSION, RunFolder, RunInfo
+from uabench_hf.store.run_folder import RunFolder, RunInfo
 from uabench_hf.tasks.dialogue.declaration import is_trained
 from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder
 from uabench_hf.tasks.dialogue.protocol import OUTCOMES, Judgement, standard_choices
@@ -30,6 +30,7 @@ from uabench_hf.tasks.dialogue.scores.lexical import lexical_rates
 from uabench_hf.tasks.dialogue.scores.references import level_values as level_values
 from uabench_hf.tasks.dialogue.scores.references import references_for
 from uabench_hf.tasks.dialogue.scores.results import (
+    METRICS_FORMAT_VERSION,
     CategoryRecall,
     ConditionScores,
     Metrics,
@@ -126,7 +127,7 @@ def metrics_of(info: RunInfo, settings: RunSettings, conditions: Conditions) -> 
     scores = score_conditions(conditions)
     replies = {name: reply_counts(judged.every_asking) for name, judged in conditions.items()}
     return {
-        "format_version": FORMAT_VERSION,
+        "format_version": METRICS_FORMAT_VERSION,
         "kind": info.kind,
         "config": info.config,
         "digest": info.digest,

@@ -4,69 +4,29 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import TypeVar, overload
 
 import numpy as np
 from pydantic import JsonValue
 
 from uabench_hf.acoustics.draws import Draws
-from uabench_hf.arrays import Audio
-from uabench_hf.console import note, progress
+from uabench_hf.console import note
 from uabench_hf.dataset_scripts.synthetic.build import define_corpus
 from uabench_hf.dataset_scripts.synthetic.corpus import Corpus, Realization, source_id
 from uabench_hf.dataset_scripts.synthetic.recipe_file import BUILT_IN
 from uabench_hf.errors import UABenchError
-from uabench_hf.files import atomic_path, cache_folder, json_sha256
+from uabench_hf.files import json_sha256
 from uabench_hf.model import Examples
-from uabench_hf.model_adapters.encoders.base import KnownEncoder, Values, embedded_batches
+from uabench_hf.model_adapters.encoders.cache import Address, CachedClips
+from uabench_hf.model_adapters.encoders.clips import LazyClips
 from uabench_hf.parallel import map_jobs
 from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig, open_config
 from uabench_hf.store.dialogue_columns import is_field, taxonomy_of
+from uabench_hf.tasks.classification.folds import spare_groups
 from uabench_hf.tasks.dialogue.records import Records, balanced_subset
 from uabench_hf.taxonomy import L3_NAMES, LEAVES, UA_BENCH, Leaf, Taxonomy
 
 CLIPS_PER_LEAF = 300
 _SMALLEST_SHARE = 0.15
-_BLOCK_CLIPS = 256
-
-Item = TypeVar("Item")
-
-
-class _LazyClips(Sequence[Audio]):
-    def __init__(self, read: Callable[[Item], Audio], items: Sequence[Item]) -> None:
-        self._readers = [partial(read, item) for item in items]
-
-    def __len__(self) -> int:
-        return len(self._readers)
-
-    @overload
-    def __getitem__(self, at: int) -> Audio: ...
-    @overload
-    def __getitem__(self, at: slice) -> Sequence[Audio]: ...
-    def __getitem__(self, at: int | slice) -> Audio | Sequence[Audio]:
-        if isinstance(at, slice):
-            return _LazyClips(self.__getitem__, range(len(self))[at])
-        return self._readers[at]()
-
-
-class _CachedClips(_LazyClips):
-    """An encoder's values are kept in blocks, so that a fit that is repeated or killed has them."""
-
-    def __init__(self, clips: Sequence[Audio], positions: Sequence[int], key: JsonValue) -> None:
-        super().__init__(clips.__getitem__, positions)
-        self._key = [key, CLIPS_PER_LEAF, list(positions)]
-
-    def values(self, encoder: KnownEncoder) -> Values:
-        folder = cache_folder("values") / json_sha256([self._key, encoder.cache_key()])[:20]
-        blocks = []
-        for start in progress(range(0, len(self), _BLOCK_CLIPS), encoder.name, unit="block"):
-            path = folder / f"{start}.npy"
-            if not path.exists():
-                batches = embedded_batches(self[start : start + _BLOCK_CLIPS], encoder)
-                with atomic_path(path) as temporary:
-                    np.save(temporary, np.concatenate(list(batches)).astype(np.float32))
-            blocks.append(np.load(path, mmap_mode="r"))
-        return Values(blocks, np.arange(len(self)))
 
 
 @dataclass(frozen=True)
@@ -102,7 +62,7 @@ def _generated(name: str, corpus: Corpus, train_sources: dict[str, int]) -> Trai
         by_leaf = map_jobs(partial(_first_training_records, corpus), jobs, workers)
         records = [record for own in by_leaf for record in own]
         return Examples(
-            clips=_LazyClips(corpus.render, records),
+            clips=LazyClips(corpus.render, records),
             labels=np.array([LEAVES.index(record.source.leaf) for record in records]),
             groups=[record.source.id for record in records],
             classes=L3_NAMES,
@@ -127,7 +87,7 @@ def _stored_examples(config: StoredConfig, split: str) -> Examples:
         )
     ]
     return Examples(
-        clips=_LazyClips(records.audio, chosen),
+        clips=LazyClips(records.audio, chosen),
         labels=np.array([names.index(record.leaf) for record in chosen]),
         groups=[record.source_id for record in chosen],
         classes=names,
@@ -176,25 +136,27 @@ def _part(
     examples: Examples, positions: Sequence[int], classes: Sequence[str], key: JsonValue
 ) -> Examples:
     names = [examples.classes[examples.labels[at]] for at in positions]
+    shelf = json_sha256([key, CLIPS_PER_LEAF])
     return Examples(
-        clips=_CachedClips(examples.clips, positions, key),
+        clips=CachedClips(examples.clips.__getitem__, positions, partial(_address, shelf)),
         labels=np.array([classes.index(name) for name in names], dtype=np.int64),
         groups=[examples.groups[at] for at in positions],
         classes=classes,
     )
 
 
+def _address(shelf: str, position: int) -> Address:
+    return Address(shelf, str(position))
+
+
 def _validation_groups(train: Examples) -> set[str]:
-    """Choose one group in eight of each class, leaving every class at least one to train on."""
+    """Choose one group in eight of each class."""
     groups_of: dict[int, set[str]] = {}
     for label, group in zip(train.labels.tolist(), train.groups, strict=True):
         groups_of.setdefault(label, set()).add(group)
-    chosen: set[str] = set()
-    for groups in groups_of.values():
-        for group in Draws("validation groups").shuffled(sorted(groups))[::8]:
-            if all(own - chosen - {group} for own in groups_of.values()):
-                chosen.add(group)
-    return chosen
+    shuffled = (Draws("validation groups").shuffled(sorted(own)) for own in groups_of.values())
+    candidates = [group for own in shuffled for group in own[::8]]
+    return set(spare_groups(train.labels.tolist(), train.groups, candidates))
 
 
 def train_and_validation(clips: TrainingClips, needs_validation: bool) -> tuple[Examples, Examples]:

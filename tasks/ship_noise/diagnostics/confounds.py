@@ -16,11 +16,10 @@ from uabench_hf.arrays import Bools, Ints
 from uabench_hf.errors import invalid_fields
 from uabench_hf.files import write_atomically
 from uabench_hf.scoring.bootstrap import totals_by_group
-from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.classification.clips import SegmentClips
+from uabench_hf.tasks.classification.folds import assign_folds
 from uabench_hf.tasks.classification.segments import Segment
-from uabench_hf.tasks.ship_noise.folds import assign_folds
+from uabench_hf.tasks.classification.sources import Sources
 from uabench_hf.tasks.ship_noise.scores.transfer import Answers
 
 CONFOUNDS_FILE = "confounds.json"
@@ -77,18 +76,18 @@ def _by_thresholds(values: Sequence[object], truth: Ints, is_train: Bools) -> In
     return tree.fit(column[is_train], truth[is_train]).predict(column)
 
 
-def _level_and_offset(config: StoredConfig, segments: Sequence[Segment]) -> tuple[float, float]:
+def _level_and_offset(sources: Sources, segments: Sequence[Segment]) -> tuple[float, float]:
     step = -(-len(segments) // _SEGMENTS_PER_RECORDING)
-    clips = np.stack(list(SegmentClips(config, segments[::step])), dtype=np.float64)
+    clips = np.stack(list(sources.audio.clips(segments[::step])), dtype=np.float64)
     rms = float(clips.std(axis=1).mean()) + 1e-30
     offset = float(clips.mean()) / rms
     return round(20 * np.log10(rms)), offset if abs(offset) > _NEGLIGIBLE_DC else 0.0
 
 
-def find_confounds(config: StoredConfig, segments: Sequence[Segment]) -> Confounds:
-    members: dict[tuple[str, str], list[Segment]] = defaultdict(list)
-    for segment in segments:
-        members[segment.recording, segment.label].append(segment)
+def find_confounds(sources: Sources) -> Confounds:
+    members: dict[tuple[str, str, str], list[Segment]] = defaultdict(list)
+    for segment in sources.segments:
+        members[segment.config, segment.recording, segment.label].append(segment)
     every = list(members.values())
     recordings = [every[at] for at in Draws("confounds").sample(len(every), _MOST_RECORDINGS)]
     labels, groups = [own[0].label for own in recordings], [own[0].group for own in recordings]
@@ -96,15 +95,24 @@ def find_confounds(config: StoredConfig, segments: Sequence[Segment]) -> Confoun
         return {}
     classes, truth = np.unique(labels, return_inverse=True)
     folds = assign_folds(labels, groups)
-    rates = config.info.statistics.get("sample_rates_hz", {})
-    rate_of = {recording: rate for rate, own in rates.items() for recording in own}
-    levels, offsets = zip(*(_level_and_offset(config, own) for own in recordings), strict=True)
+    rate_of = {
+        (info.name, recording): rate
+        for info in sources.infos
+        for rate, own in info.statistics.get("sample_rates_hz", {}).items()
+        for recording in own
+    }
+    levels, offsets = zip(*(_level_and_offset(sources, own) for own in recordings), strict=True)
     facts = {
-        "sample rate": ([rate_of.get(own[0].recording) for own in recordings], _by_lookup),
+        "sample rate": (
+            [rate_of.get((own[0].config, own[0].recording)) for own in recordings],
+            _by_lookup,
+        ),
         "DC offset": (offsets, _by_thresholds),
         "level": (levels, _by_thresholds),
         "day": ([own[0].day for own in recordings], _by_lookup),
     }
+    if len(set(sites := [own[0].site for own in recordings])) > 1:
+        facts["site"] = (sites, _by_lookup)
     found: Confounds = {}
     for fact, (values, predict) in facts.items():
         if all(value is None for value in values):
@@ -125,15 +133,13 @@ def find_confounds(config: StoredConfig, segments: Sequence[Segment]) -> Confoun
     return found
 
 
-def record_confounds(run: RunFolder, config: StoredConfig, segments: Sequence[Segment]) -> None:
+def record_confounds(run: RunFolder, sources: Sources) -> None:
     if not (run.path / CONFOUNDS_FILE).exists():
-        write_atomically(
-            run.path / CONFOUNDS_FILE, _FILE.dump_json(find_confounds(config, segments))
-        )
+        write_atomically(run.path / CONFOUNDS_FILE, _FILE.dump_json(find_confounds(sources)))
 
 
 def stored_confounds(run: RunFolder) -> dict[str, dict[str, float] | None]:
-    """Return what the run found, as plain data. A run of release 0.1 did not look."""
+    """Return what the run found, as plain data."""
     path = run.path / CONFOUNDS_FILE
     try:
         return _FILE.dump_python(_FILE.validate_json(path.read_bytes())) if path.exists() else {}

@@ -7,17 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from uabench_hf.acoustics.draws import Draws
-from uabench_hf.acoustics.logmel import FRONT_END, log_mel, without_dc
+from uabench_hf.acoustics.logmel import log_mel, without_dc
 from uabench_hf.console import note, progress
+from uabench_hf.dataset_scripts.ships.label_map import LabelMap, mapping_title, shared_labels
 from uabench_hf.errors import check_limit
-from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
+from uabench_hf.model_adapters.encoders.reframing import first_pieces
+from uabench_hf.store.dataset_folder import DatasetFolder
 from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo, writing_run
-from uabench_hf.tasks.classification.clips import SegmentClips
 from uabench_hf.tasks.classification.rows import SpectrumRow
-from uabench_hf.tasks.classification.segments import Segment, open_ships, read_segments
+from uabench_hf.tasks.classification.segments import Segment, check_has_split
+from uabench_hf.tasks.classification.sources import Sources, common_front_end, open_configs
+from uabench_hf.tasks.classification.splitters import in_split
 from uabench_hf.tasks.ship_noise import kinds
 from uabench_hf.tasks.ship_noise.diagnostics.geometry_scores import DC_CONDITIONS
-from uabench_hf.tasks.ship_noise.label_sets import LabelSet, direction_between, mapping_title
 from uabench_hf.tasks.ship_noise.settings import GeometrySettings
 
 SEGMENTS_PER_CLASS = 200
@@ -35,8 +37,11 @@ def _sample(segments: Sequence[Segment], seed: int) -> list[Segment]:
     return sorted(sampled, key=lambda segment: segment.row)
 
 
-def _spectrum_rows(config: StoredConfig, segments: Sequence[Segment]) -> Iterator[SpectrumRow]:
-    name, clips = config.info.name, np.stack(list(SegmentClips(config, segments)))
+def _spectrum_rows(sources: Sources, segments: Sequence[Segment]) -> Iterator[SpectrumRow]:
+    name, clips = (
+        sources.title,
+        np.stack(list(first_pieces(sources.audio.clips(segments), sources.front_end))),
+    )
     for condition, remove_dc in DC_CONDITIONS.items():
         features = log_mel(without_dc(clips) if remove_dc else clips)
         spectra = features.mean(axis=2, dtype=np.float64).round(3).tolist()
@@ -51,30 +56,33 @@ def _spectrum_rows(config: StoredConfig, segments: Sequence[Segment]) -> Iterato
             }
 
 
-def _shared_labels(libraries: Sequence[LabelSet], mapping: str) -> dict[str, dict[str, str]]:
-    shared = {each.name: each.shared(mapping) for each in libraries}
+def _shared_labels(libraries: Sequence[LabelMap], mapping: str) -> dict[str, dict[str, str]]:
+    shared = {each.title: each.shared(mapping) for each in libraries}
     for source, target in combinations(libraries, 2):  # `auto` also joins classes of one name
-        joined = direction_between("", source, target, mapping)
-        shared[source.name] = joined.source_shared | shared[source.name]
-        shared[target.name] = joined.target_shared | shared[target.name]
+        of_source, of_target = shared_labels(source, target, mapping)
+        shared[source.title] = of_source | shared[source.title]
+        shared[target.title] = of_target | shared[target.title]
     return shared
 
 
 def geometry(
     names: Sequence[str], mapping: str, seed: int, folder: DatasetFolder, out: Path
 ) -> RunFolder:
-    configs = {name: open_ships(folder, name) for name in names}
+    configs = {each.info.name: each for each in open_configs(folder, names)}
     check_limit("The number of configs", len(configs), MAX_CONFIGS, "configs")
-    sampled = {
-        name: _sample(read_segments(each, ["train"]), seed) for name, each in configs.items()
-    }
+    for config in configs.values():
+        check_has_split(config.info, "train")
+    sources = {name: Sources.of([config]) for name, config in configs.items()}
+    sampled = {name: _sample(in_split(each, "train"), seed) for name, each in sources.items()}
     settings = GeometrySettings(
-        front_end=FRONT_END,
+        front_end=common_front_end(
+            {name: each.front_end for name, each in sources.items()}
+        ).stored(),
         seed=seed,
         segments_per_class=SEGMENTS_PER_CLASS,
         mapping=mapping_title(mapping),
         classes={name: config.info.classes for name, config in configs.items()},
-        shared=_shared_labels([LabelSet.of(each.info) for each in configs.values()], mapping),
+        shared=_shared_labels([LabelMap.of([each.info]) for each in configs.values()], mapping),
     )
     first, *others = (RunData.of(config.info) for config in configs.values())
     info = RunInfo(
@@ -91,10 +99,10 @@ def geometry(
         if len(run.rows()) < info.expected_rows:
             attempt = run.next_attempt()
             with progress(None, "Spectra", info.expected_rows, "spectrum") as bar:
-                for name, config in configs.items():
+                for name, own in sources.items():
                     for start in range(0, len(sampled[name]), _BATCH_SEGMENTS):
                         batch = sampled[name][start : start + _BATCH_SEGMENTS]
-                        rows = list(_spectrum_rows(config, batch))
+                        rows = list(_spectrum_rows(own, batch))
                         run.append(rows, attempt)
                         bar.update(len(rows))
     return run

@@ -15,12 +15,12 @@ from scipy.spatial.distance import cdist, pdist
 from uabench_hf.acoustics.logmel import mel_centres_hz
 from uabench_hf.arrays import Floats
 from uabench_hf.errors import unknown_name
-from uabench_hf.model_adapters.classifiers.quick import fit_logistic, logistic_scores
+from uabench_hf.model_adapters.classifiers.quick import fit_logistic, level_free
 from uabench_hf.scoring.bootstrap import Estimate, number
 from uabench_hf.scoring.weighted_groups import GroupedLabels
 from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.tasks.classification.folds import assign_folds
 from uabench_hf.tasks.classification.rows import SpectrumRow, by_condition, checked_rows
-from uabench_hf.tasks.ship_noise.folds import assign_folds
 from uabench_hf.tasks.ship_noise.settings import GeometrySettings
 
 DC_CONDITIONS = {"dc_kept": False, "dc_removed": True}
@@ -136,11 +136,14 @@ def compare_datasets(
 def cross_validate(spectra: Floats, labels: Sequence[str], groups: Sequence[str]) -> list[str]:
     """Return each row's label as a logistic regression on the other folds gives it."""
     folds, answers = assign_folds(labels, groups), np.empty(len(labels), dtype=object)
+    shapes = level_free(spectra)
     for fold in np.unique(folds):
         rest = np.flatnonzero(folds != fold)
         names, numbers = np.unique(np.asarray(labels)[rest], return_inverse=True)
-        linear = fit_logistic(spectra[rest], numbers, len(names), [groups[at] for at in rest])
-        answers[folds == fold] = names[logistic_scores(spectra[folds == fold], *linear).argmax(1)]
+        weights, offsets = fit_logistic(
+            shapes[rest], numbers, len(names), [groups[at] for at in rest]
+        )
+        answers[folds == fold] = names[(shapes[folds == fold] @ weights + offsets).argmax(1)]
     return [str(answer) for answer in answers]
 
 

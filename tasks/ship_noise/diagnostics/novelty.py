@@ -23,10 +23,10 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.files import write_atomically
 from uabench_hf.model_adapters.classifiers.quick import SpectraEncoder
 from uabench_hf.model_adapters.encoders.base import values_of
-from uabench_hf.store.dataset_folder import StoredConfig
+from uabench_hf.model_adapters.encoders.reframing import first_pieces
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.classification.clips import SegmentClips
 from uabench_hf.tasks.classification.segments import Segment
+from uabench_hf.tasks.classification.sources import Sources
 
 NOVELTY_FILE = "novelty.safetensors"
 ENCODER = SpectraEncoder()
@@ -102,12 +102,13 @@ def even_sample(segments: Sequence[Segment]) -> list[Segment]:
     return [segments[at] for at in sorted(at for *_, at in sorted(turns)[:_MOST_SEGMENTS])]
 
 
-def record_novelty(run: RunFolder, config: StoredConfig, segments: Sequence[Segment]) -> None:
+def record_novelty(run: RunFolder, sources: Sources) -> None:
     """Store the model of the training segments, unless there is no second group to hold out."""
     if (run.path / NOVELTY_FILE).exists():
         return
-    sample = even_sample(segments)
-    descriptions = values_of(SegmentClips(config, sample), ENCODER).read()
+    sample = even_sample(sources.segments)
+    clips = first_pieces(sources.audio.clips(sample), sources.front_end)
+    descriptions = values_of(clips, ENCODER).read()
     is_live = np.ptp(descriptions[:, :MEL_BANDS], axis=1) > 0
     groups = [each.group for each, live in zip(sample, is_live, strict=True) if live]
     if len(set(groups)) > 1:

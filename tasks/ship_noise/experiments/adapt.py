@@ -1,144 +1,215 @@
-"""Unsupervised domain adaptation on two libraries' shared classes, for the ResNet alone.
+"""`adapt`: from one library to another on their shared classes, without or with target labels.
 
-The target's training labels decide only which segments are of some shared class. Which class a
-segment is of reaches the oracle alone, and no other method sees the target's validation split.
+Without shots, the target's training labels decide only which segments are of some shared class.
+Which class a segment is of reaches the oracle alone.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from uabench_hf.acoustics.logmel import FRONT_END
 from uabench_hf.arrays import Audio
-from uabench_hf.console import note
+from uabench_hf.dataset_scripts.ships.label_map import LabelMap, mapping_title
 from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.model_adapters.classifiers.base import KnownClassifier
-from uabench_hf.store.dataset_folder import StoredConfig
-from uabench_hf.store.processes import Processes
-from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo
-from uabench_hf.tasks.classification.clips import CachedClips
-from uabench_hf.tasks.classification.segments import Segment, read_segments
+from uabench_hf.store.run_folder import RunData
+from uabench_hf.tasks.classification.conditions import Condition
+from uabench_hf.tasks.classification.experiment import Experiment
+from uabench_hf.tasks.classification.sources import Sources
+from uabench_hf.tasks.classification.splitters import OtherConfig, Shots, in_split
+from uabench_hf.tasks.classification.trial import Trial
 from uabench_hf.tasks.ship_noise import kinds
-from uabench_hf.tasks.ship_noise.diagnostics.leakage import count_among, fingerprints
-from uabench_hf.tasks.ship_noise.directions import Direction
-from uabench_hf.tasks.ship_noise.folds import Partition
-from uabench_hf.tasks.ship_noise.jobs import Job, run_jobs
-from uabench_hf.tasks.ship_noise.label_sets import LabelSet, direction_between, mapping_title
-from uabench_hf.tasks.ship_noise.settings import AdaptSettings
+from uabench_hf.tasks.ship_noise.diagnostics.caveats import band_caveats
+from uabench_hf.tasks.ship_noise.experiments.recording import (
+    Plan,
+    augmentation_settings,
+    model_for,
+    name_with_options,
+)
+from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 from uabench_hf.tasks.ship_noise.trained import seed_condition
 
-METHODS = ("source-only", "coral", "mmd", "oracle")
+SOURCE_ONLY, TARGET_ONLY, BOTH, ORACLE = "source-only", "target-only", "both", "oracle"
+ALIGNMENTS = ("coral", "mmd")
 
 
 @runtime_checkable
-class Adaptable(Protocol):
-    def adapted(
+class Alignable(Protocol):
+    def aligned(
         self, target_clips: Sequence[Audio], method: str, weight: float
     ) -> KnownClassifier: ...
 
 
-def _shared_direction(source: StoredConfig, target: StoredConfig, mapping: str) -> Direction:
-    ends = LabelSet.of(source.info), LabelSet.of(target.info)
-    if ends[0].is_same_corpus(ends[1]):
+def _shared_map(sources: Sources, mapping: str) -> LabelMap:
+    """Return the map of the target's and the source's labels to the classes that both have."""
+    source, target = (LabelMap.of([info]) for info in sources.infos)
+    if source.shares_corpus(target):
         raise UABenchError(
-            f"Adaptation needs two libraries, and {ends[0].name} and {ends[1].name} are one."
+            f"Adaptation needs two libraries, and {source.title} and {target.title} are one."
         )
-    trained_on = fingerprints(
-        source, (each for each in read_segments(source) if each.split != "test")
+    trial = Trial.between("", source, target, mapping)
+    trial.check_shares_classes(at_least=2)
+    mappings = [
+        {label: trial.labels[label] for label in trial.mapped_labels},
+        {label: trial.answers[label] for label in trial.mapped_answers},
+    ]
+    return LabelMap(configs=[*target.configs, *source.configs]).relabelled(
+        mapping_title(mapping), mappings
     )
-    if shared := count_among(fingerprints(target, read_segments(target, ["test"])), trained_on):
-        raise UABenchError(
-            f"{shared:,} test segments of {ends[1].name} come from recordings that {ends[0].name} "
-            "trains on. Adaptation needs two libraries with no audio in common."
+
+
+def _checked_methods(model: KnownClassifier, given: Sequence[str], has_shots: bool) -> list[str]:
+    own = [
+        *([model.adaptation] if model.adaptation else []),
+        *(ALIGNMENTS if isinstance(model, Alignable) else ()),
+    ]
+    known = [SOURCE_ONLY, *own, ORACLE]
+    if unknown := [name for name in given if name not in known]:
+        raise unknown_name(f"method for {model.describe(2).title}", unknown[0], known)
+    return [name for name in known if name in given or not (given or has_shots)]
+
+
+def _without_labels(
+    base: Experiment, methods: Sequence[str], weights: Mapping[str, float]
+) -> Iterator[Experiment]:
+    """Yield one seed's experiments on the frozen splits."""
+    [trial], model = base.trials, base.model
+
+    def trials(*names: str) -> list[Trial]:
+        return [
+            trial.but(
+                condition=seed_condition(base.seed, name),
+                method=name,
+                adapts=name == model.adaptation,
+            )
+            for name in names
+            if name in methods
+        ]
+
+    def folder(method: str) -> str:
+        return seed_condition(base.seed, method)
+
+    # One fit serves both, since a model adapts after it is fitted.
+    if shared := trials(SOURCE_ONLY, model.adaptation or ""):
+        yield replace(base, trials=shared, folder=folder(SOURCE_ONLY))
+    for method, weight in weights.items():
+        assert isinstance(model, Alignable)  # or the method was refused
+        unlabelled = base.sources.audio.clips(base.fits[0].partition.unlabelled)
+        aligned = model.aligned(unlabelled, method, weight)
+        yield replace(base, model=aligned, trials=trials(method), folder=folder(method))
+    if ORACLE in methods:
+        target = base.label_map.configs[0].name
+        yield replace(
+            base, splitter=OtherConfig(target, target), trials=trials(ORACLE), folder=folder(ORACLE)
         )
-    direction = direction_between("adapted", *ends, mapping)
-    direction.check_shares_classes(at_least=2)
-    return direction
 
 
-def _shared_segments(config: StoredConfig, split: str, shared: Mapping[str, str]) -> list[Segment]:
-    every = read_segments(config, [split])
-    kept = [replace(each, label=shared[each.label]) for each in every if each.label in shared]
-    if not kept:
-        raise UABenchError(
-            f"The {split} split of {config.info.name} has no segment of: {', '.join(shared)}."
+def _with_shots(base: Experiment, shots: Sequence[int], draws: int) -> Iterator[Experiment]:
+    """The source's model is tested once, on all of the target. Each draw scores a part."""
+    [trial], target = base.trials, base.label_map.configs[0].name
+
+    def experiment(method: str, count: int, draw: int) -> Experiment:
+        name = f"{method}-{count}-shots-draw-{draw}"
+        return replace(
+            base,
+            splitter=Shots(target, count, draw, uses_source=method != TARGET_ONLY),
+            trials=[trial.but(condition=name, method=method, shots=count, draw=draw)],
+            folder=name,
+            keeps_models=False,
         )
-    return kept
+
+    yield experiment(SOURCE_ONLY, 0, 0)
+    for count in shots:
+        for draw in range(draws):
+            yield from (experiment(method, count, draw) for method in (TARGET_ONLY, BOTH))
 
 
-def _training_partition(
-    config: StoredConfig, shared: Mapping[str, str], test: Sequence[Segment]
-) -> Partition:
-    train, validation = (
-        _shared_segments(config, split, shared) for split in ("train", "validation")
-    )
-    if missing := sorted(set(shared.values()) - {segment.label for segment in train}):
-        raise UABenchError(
-            f"{config.info.name} has no training segment of the shared class "
-            f"{', '.join(missing)}. Import more of it, or leave it out with a --mapping sheet."
+def _check_fit_for_adaptation(experiment: Experiment) -> None:
+    [fit], classes = experiment.fits, experiment.label_map.classes
+    if missing := [name for name in classes if name not in fit.classes]:
+        trained_on = (
+            " and ".join({each.config: None for each in fit.partition.train}) or "The source"
         )
-    return Partition(train, validation, test)
+        raise UABenchError(
+            f"{trained_on} has no training segment of the shared class {', '.join(missing)}. "
+            "Import more of it, or leave it out with a --mapping sheet."
+        )
 
 
-def adapt(
-    source: StoredConfig,
-    target: StoredConfig,
-    mapping: str,
+def plan_adaptation(
+    stored: Sources,
     model: KnownClassifier,
+    out: Path,
+    *,
+    mapping: str,
     seeds: Sequence[int],
     methods: Sequence[str],
     penalty_weights: Mapping[str, float],
-    out: Path,
-) -> RunFolder:
-    if not isinstance(model, Adaptable):
-        raise UABenchError("Adaptation trains a network's embeddings, and takes only the ResNet.")
-    if unknown := [name for name in methods if name not in METHODS]:
-        raise unknown_name("method", unknown[0], METHODS)
-    methods = [name for name in METHODS if name in methods or not methods]
+    augmentations: Sequence[Condition],
+    shots: Sequence[int],
+    draws: int,
+) -> Plan:
+    """`stored` holds the source, and then the target."""
+    label_map, model = _shared_map(stored, mapping), model_for(model, stored, out)
+    source, target = stored.configs
+    methods = _checked_methods(model, methods, bool(shots))
     weights = {name: weight for name, weight in penalty_weights.items() if name in methods}
     if not all(0 <= weight < math.inf for weight in weights.values()):
         raise UABenchError("A penalty's weight must be finite, and 0 or more.")
-    direction = _shared_direction(source, target, mapping)
-    classes = direction.shared_classes
-    from_source = {name: direction.source_shared[name] for name in direction.mapped_source_classes}
-    from_target = {name: direction.target_shared[name] for name in direction.mapped_target_classes}
-    test = _shared_segments(target, "test", from_target)
-    unlabelled = CachedClips(target, _shared_segments(target, "train", from_target))
-    on_source = _training_partition(source, from_source, test)
-    on_target = _training_partition(target, from_target, test) if "oracle" in methods else on_source
-    jobs = []
-    for seed, method in product(seeds, methods):
-        name = seed_condition(seed, method)
-        own = model.adapted(unlabelled, method, weights[method]) if method in weights else model
-        config, partition = (target, on_target) if method == "oracle" else (source, on_source)
-        jobs.append(Job(own, name, seed, config, partition, classes, {name: None}, target))
+    trained = {
+        s.shared_audio
+        for s in stored.segments
+        if s.config == source and (shots or s.split != "test")
+    }
+    tested = (
+        [s for s in stored.segments if s.config == target]
+        if shots
+        else in_split(stored, "test", target)
+    )
+    if shared := sum(each.shared_audio in trained for each in tested if each.shared_audio):
+        raise UABenchError(
+            f"{shared:,} test segments of {target} come from recordings that {source} trains on. "
+            "Adaptation needs two libraries with no audio in common."
+        )
+    # Only the target is tested, so its groups keep the names that they have in other runs.
+    sources = stored.only(
+        replace(s, group=s.group.removeprefix(f"{target}/")) for s in stored.segments
+    )
 
-    settings = AdaptSettings(
-        front_end=FRONT_END,
-        source=source.info.name,
+    def base(seed: int) -> Experiment:
+        trial = Trial.within("", target, label_map.classes, seed=seed).but(source=source)
+        return Experiment(
+            sources,
+            label_map,
+            OtherConfig(source, target),
+            model,
+            [trial],
+            augmentations,
+            seed=seed,
+        )
+
+    experiments = [each for seed in seeds for each in _without_labels(base(seed), methods, weights)]
+    if shots:
+        experiments += _with_shots(base(seeds[0]), shots, draws)
+    for experiment in experiments:
+        _check_fit_for_adaptation(experiment)
+    settings = ExperimentSettings(
+        front_end=sources.front_end.stored(),
+        trials=[trial for each in experiments for trial in each.trials],
         mapping=mapping_title(mapping),
-        source_shared=from_source,
-        target_shared=from_target,
-        classes=classes,
-        seeds=list(seeds),
-        methods=methods,
         penalty_weights=weights,
+        caveats=band_caveats(sources),
+        **augmentation_settings(augmentations),
     )
-    processes, description = Processes.current(), model.describe(len(classes))
-    info = RunInfo(
-        **RunData.of(target.info).model_dump(),
-        other_data=[RunData.of(source.info)],
-        kind=kinds.ADAPT,
-        model={"name": f"{source.info.name} to {target.info.name}", **description.identity},
-        settings=description.settings | settings.stored(),
-        expected_rows=len(jobs) * len(test),
-        execution={"processes": processes.count, **model.execution()},
+    description = model.describe(len(label_map.classes))
+    return Plan(
+        kinds.ADAPT,
+        experiments,
+        settings,
+        list(map(RunData.of, reversed(stored.infos))),
+        description,
+        name_with_options(f"{source} to {target}, {description.title}", description, augmentations),
+        model.execution(),
     )
-    if processes.is_main:
-        note(f"Source {source.summary()}\nTarget {target.summary()}")
-    with processes.writing_run(out, info) as (run, attempt):
-        run_jobs(jobs, run, attempt)
-    return run

@@ -1,250 +1,242 @@
-"""Cross-validating a model on all of a user's recordings, and trying others on them."""
+"""`assess`: cross-validating a model on all of a user's recordings, and trying others on them."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from uabench_hf import defaults
-from uabench_hf.acoustics.logmel import FRONT_END
-from uabench_hf.console import note, warn
-from uabench_hf.dataset_scripts.ships.views import ClassView
+from uabench_hf.console import warn
+from uabench_hf.dataset_scripts.ships.label_map import LabelMap, mapping_title
 from uabench_hf.errors import UABenchError, check_limit
 from uabench_hf.model_adapters.classifiers.base import KnownClassifier
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.store.processes import Processes
-from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo
-from uabench_hf.tasks.classification.clips import CachedClips
-from uabench_hf.tasks.classification.rows import Answer, AnswerRow, answer_row
-from uabench_hf.tasks.classification.segments import Segment, in_view, read_segments
-from uabench_hf.tasks.ship_noise import kinds
-from uabench_hf.tasks.ship_noise.diagnostics.caveats import grouping_caveats, import_caveats
-from uabench_hf.tasks.ship_noise.diagnostics.confounds import record_confounds
-from uabench_hf.tasks.ship_noise.diagnostics.exhibits import keep_mistakes, write_spectra
-from uabench_hf.tasks.ship_noise.diagnostics.leakage import (
-    count_trained_on,
-    fingerprints,
-    record_training_audio,
-)
-from uabench_hf.tasks.ship_noise.diagnostics.novelty import record_novelty
-from uabench_hf.tasks.ship_noise.directions import Direction, check_evaluable
-from uabench_hf.tasks.ship_noise.folds import (
-    FOLDS,
-    GROUPINGS,
-    Partition,
+from uabench_hf.store.run_folder import RunData, RunFolder
+from uabench_hf.tasks.classification.conditions import Condition
+from uabench_hf.tasks.classification.experiment import Experiment
+from uabench_hf.tasks.classification.fingerprints import fingerprints, was_trained_on
+from uabench_hf.tasks.classification.folds import FOLDS
+from uabench_hf.tasks.classification.protocol import Protocol
+from uabench_hf.tasks.classification.sources import (
+    UNITS,
+    Sources,
+    Unit,
+    common_front_end,
     fact_of,
-    fold_partitions,
-    grouping_for,
-    regrouped,
-    with_validation,
+    is_known,
 )
-from uabench_hf.tasks.ship_noise.jobs import Job, run_jobs
-from uabench_hf.tasks.ship_noise.label_sets import LabelSet, direction_between, mapping_title
-from uabench_hf.tasks.ship_noise.scores.assessment import (
-    AT_RANDOM,
-    CONSTANT,
-    assessed_name,
-    leakage_condition,
+from uabench_hf.tasks.classification.splitters import (
+    Folds,
+    Partition,
+    SegmentsAtRandom,
+    only_test,
+    train_on_all,
 )
-from uabench_hf.tasks.ship_noise.settings import AssessSettings, is_same_but_for
-from uabench_hf.tasks.ship_noise.trained import TrainedModel, mapped_answers, open_sources
+from uabench_hf.tasks.classification.trial import Trial
+from uabench_hf.tasks.ship_noise import kinds
+from uabench_hf.tasks.ship_noise.diagnostics.caveats import protocol_caveats
+from uabench_hf.tasks.ship_noise.diagnostics.exhibits import write_spectra
+from uabench_hf.tasks.ship_noise.experiments.recording import (
+    Plan,
+    augmentation_settings,
+    model_for,
+    name_with_options,
+    record_diagnostics,
+)
+from uabench_hf.tasks.ship_noise.experiments.train import own_trial, resumed_protocol
+from uabench_hf.tasks.ship_noise.scores.assessment import AT_RANDOM, CONSTANT
+from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
+from uabench_hf.tasks.ship_noise.trained import TrainedModel
 
-MAX_SEGMENTS = 300_000
+MOST_SEGMENTS = 300_000
+"""Of more, each recording is thinned evenly, which bounds the time and the memory."""
 MAX_CLASSES = 100
 
 
-def _check_not_trained_on(
-    config: StoredConfig, segments: Sequence[Segment], models: Mapping[str, TrainedModel]
-) -> None:
-    own = LabelSet.of(config.info)
-    audio = fingerprints(config, segments if models else [])
-    for model in models.values():
-        is_known, source = count_trained_on(model.run, audio), model.label_set
-        if not is_known and own.origin == "user" and own.name == source.name:
-            raise UABenchError(
-                f"{model.run.path} was trained on another config that is also called {own.name}. "
-                "Import yours under another name, so that the report can tell them apart."
-            )
-        if is_known or own.is_same_corpus(source):
-            raise UABenchError(
-                f"{model.run.path} was trained on {source.name}, which has recordings of "
-                f"{own.name}. --with takes models that were trained on none of them."
-            )
+def segment_step(configs: Sequence[StoredConfig]) -> int:
+    return -(-sum(config.info.rows() for config in configs) // MOST_SEGMENTS)
 
 
-def _in_own_words(direction: Direction) -> Direction:
-    """Call each shared class after the user's own classes."""
-    own = {
-        shared: " or ".join(name for name, to in direction.target_shared.items() if to == shared)
-        for shared in direction.shared_classes
-    }
-    renamed = {
-        side: {name: own[to] for name, to in getattr(direction, side).items() if to in own}
-        for side in ("source_shared", "target_shared")
-    }
-    return direction.model_copy(update=renamed)
+def _commonest_class(sources: Sources, seed: int) -> list[Partition]:
+    """Train on the commonest class alone, which makes it the answer."""
+    [(name, _)] = Counter(each.label for each in sources.segments).most_common(1)
+    first = next(each for each in sources.segments if each.label == name)
+    return [Partition([replace(first, shared_audio=None)], sources.segments, validation=[])]
 
 
-def _held_out_units(
-    config: StoredConfig, stored: Sequence[Segment], view: ClassView | None
-) -> dict[str, list[Segment]]:
-    """Return the segments grouped by each unit that the config knows, the loosest first."""
-    name, imported_by = config.info.name, config.info.settings["group_by"]
-    units = {AT_RANDOM: [replace(each, group=each.id) for each in stored]}
-    for unit in GROUPINGS:
-        if any(fact_of(each, unit) for each in stored):
-            keeps_groups = imported_by in ("recording", unit)
-            own = stored if keeps_groups else [replace(s, group=s.recording) for s in stored]
-            units[unit] = regrouped(own, unit, name)
-    viewed = {unit: in_view(own, view) for unit, own in units.items()}
-    return {unit: own for unit, own in viewed.items() if len({each.group for each in own}) > 1}
-
-
-def _jobs(
-    config: StoredConfig,
-    model: KnownClassifier,
-    classes: Sequence[str],
-    folded: Mapping[str, Sequence[Segment]],
-) -> Iterator[Job]:
-    """Cross-validate under each condition. The first also gives the model of everything."""
-
-    def job(folder: str, partition: Partition, condition: str | None) -> Job:
-        if model.needs_validation:
-            partition = with_validation(partition, defaults.SEED)
-        conditions = {} if condition is None else {condition: None}
-        return Job(
-            model,
-            folder,
-            defaults.SEED,
-            config,
-            partition,
-            classes,
-            conditions,
-            keeps_model=not conditions,
+def _trial_of_other(
+    name: str, other: TrainedModel, tested: Sources, own: LabelMap, mapping: str
+) -> Trial:
+    source = other.label_map
+    common_front_end({tested.title: tested.front_end, name: other.front_end})
+    is_heard = was_trained_on(other.run, fingerprints(tested.audio, tested.segments)).any()
+    namesakes = [
+        each.name for each in own.configs if each.origin == "user" and source.class_of(each.name)
+    ]
+    if namesakes and not is_heard:
+        raise UABenchError(
+            f"{other.run.path} was trained on another config that is also called {namesakes[0]}. "
+            "Import yours under another name, so that the report can tell them apart."
         )
+    if is_heard or own.shares_corpus(source):
+        raise UABenchError(
+            f"{other.run.path} was trained on {source.title}, which has recordings of "
+            f"{own.title}. --with takes models that were trained on none of them."
+        )
+    trial = Trial.between(name, source, own, mapping)
+    trial.check_shares_classes(at_least=2)  # with one, no model can beat a constant
+    trial.check_evaluable(each.label for each in tested.labelled(own).segments)
+    # Each shared class is called after the user's own classes.
+    words: dict[str | None, str] = {
+        shared: " or ".join(label for label, to in trial.labels.items() if to == shared)
+        for shared in trial.classes
+    }
+    return trial.but(
+        condition=name,
+        answers={answer: words.get(to) for answer, to in trial.answers.items()},
+        labels={label: words.get(to) for label, to in trial.labels.items()},
+    )
 
-    for at, (condition, segments) in enumerate(folded.items()):
-        for partition in fold_partitions(segments, FOLDS, defaults.SEED):
-            yield job(f"round-{at + 1}-fold-{partition.fold}", partition, condition)
-        if at == 0:
-            yield job(model.family, Partition(segments, [], []), None)
 
+def _leakage_experiments(
+    main: Experiment, stored: Sources, assessed: Unit, begun: Sequence[Trial]
+) -> Iterator[Experiment]:
+    """Repeat the folds with each other unit held out, the loosest first."""
 
-def _row(segment: Segment, condition: str, answer: Answer) -> AnswerRow:
-    row = answer_row(segment, condition, answer)
-    row["file"], row["offset_s"] = segment.file, segment.offset_s
-    if segment.group == segment.id:  # dealt at random, yet not independent
-        row["group"] = segment.recording
-    return row
+    def held_out(unit: str, name: str) -> list[Trial]:
+        return [
+            Trial.within(f"held out: {name}", stored.title, main.label_map.classes, held_out=unit)
+        ]
 
-
-def _answer_without_fitting(
-    run: RunFolder,
-    attempt: int,
-    clips: CachedClips,
-    segments: Sequence[Segment],
-    directions: Sequence[Direction],
-    classifiers: Mapping[str, KnownClassifier],
-) -> None:
-    done = Counter(row["condition"] for row in run.rows())
-    commonest = Counter(segment.label for segment in segments).most_common(1)[0][0]
-    for direction in directions:
-        if done[direction.model] == len(segments):
+    yield replace(main, splitter=SegmentsAtRandom(FOLDS), trials=held_out(AT_RANDOM, AT_RANDOM))
+    imported_by = stored.unit_for(None)
+    has_sites = any(each.site not in (None, each.config) for each in stored.segments)
+    for unit in UNITS:
+        is_recorded = any(fact_of(each, unit) for each in stored.segments) and (
+            has_sites or unit != "site"
+        )
+        if unit == assessed or not is_recorded:
             continue
-        if direction.model == CONSTANT:
-            answers = [Answer(predicted=commonest, confidence=1.0)] * len(segments)
-        elif other := classifiers.get(direction.model):
-            answers = mapped_answers(other.scores(clips), other.card.classes, direction)
-        else:
-            continue
-        pairs = zip(segments, answers, strict=True)
-        run.append((_row(each, direction.model, answer) for each, answer in pairs), attempt)
+        loose = stored
+        if imported_by not in ("recording", unit):
+            loose = stored.only(
+                replace(s, group=f"{s.config}/{s.recording}") for s in stored.segments
+            )
+        experiment = replace(
+            main, sources=loose.grouped_by(unit), splitter=Folds(FOLDS), trials=held_out(unit, unit)
+        )
+        has_unknown = not all(is_known(each, unit) for each in experiment.labelled.segments)
+        if has_unknown and experiment.trials[0] not in begun:
+            experiment = replace(
+                experiment, splitter=Folds(FOLDS, unit), trials=held_out(unit, f"known {unit}")
+            )
+        if len(experiment.fits) > 1 and all(fit.classes for fit in experiment.fits):
+            yield experiment
 
 
-def assess(
-    config: StoredConfig,
+def plan_assessment(
+    stored: Sources,
+    label_map: LabelMap,
     model: KnownClassifier,
     out: Path,
     *,
-    others: Sequence[Path] = (),
-    named: Sequence[KnownClassifier] = (),
-    mapping: str = defaults.ASSESS_MAPPING,
-    group_by: str | None = None,
-    view: ClassView | None = None,
-    include_audio: bool = False,
-) -> RunFolder:
-    info, own, processes = config.info, LabelSet.of(config.info, view), Processes.current()
-    check_limit(info.name, info.rows(), MAX_SEGMENTS, "segments for assess")
-    check_limit(info.name, len(own.classes), MAX_CLASSES, "classes for assess")
-    grouping, stored = grouping_for(info, group_by), read_segments(config)
-    segments = in_view(regrouped(stored, grouping, info.name), view)
+    group_by: str | None,
+    augmentations: Sequence[Condition],
+    others: Mapping[str, TrainedModel],
+    named: Sequence[KnownClassifier],
+    mapping: str,
+    include_audio: bool,
+) -> Plan:
+    check_limit(stored.title, len(label_map.classes), MAX_CLASSES, "classes for assess")
+    begun, model = ExperimentSettings.in_folder(out, kinds.ASSESS), model_for(model, stored, out)
+    protocol, may_leak = resumed_protocol(
+        Protocol.of(stored.labelled(label_map), None, FOLDS, group_by), begun
+    )
+    unit, sources = stored.unit_for(group_by), protocol.grouped(stored)
+    labelled, tested = sources.labelled(label_map), sources.only(protocol.tested(sources))
+    segments = tested.labelled(label_map).segments
     if not segments:
-        raise UABenchError(f"{info.name} has no segment of the classes that --classes keeps.")
-    labels, models = [segment.label for segment in segments], open_sources(others)
-    description = model.describe(len(set(labels)))
-    subject = assessed_name(description.title)
-    folded, units = {}, {}
-    if len(set(labels)) > 1 and len({segment.group for segment in segments}) > 1:
-        units = _held_out_units(config, stored, view)
-        folded = {subject: segments}
-        folded |= {leakage_condition(unit): by for unit, by in units.items() if unit != grouping}
-    fitted_here = [CONSTANT, subject] if folded else [CONSTANT]
-    directions = [Direction.within(name, info.name, own.classes) for name in fitted_here]
-    _check_not_trained_on(config, segments, models)
-    for name, other in models.items():
-        direction = direction_between(name, other.label_set, own, mapping)
-        direction.check_shares_classes(at_least=2)  # with one, no model can beat a constant
-        check_evaluable(direction, labels)
-        directions.append(_in_own_words(direction))
-    classifiers = {name: other.load([model, *named]) for name, other in models.items()}
-
-    settings = AssessSettings.model_validate(
-        {
-            "front_end": FRONT_END,
-            "group_by": grouping,
-            "folds": FOLDS,
-            "mapping": mapping_title(mapping),
-            "taxonomy": own,
-            "with": {name: other.identity() for name, other in models.items()},
-            "directions": directions,
-            "caveats": import_caveats(info) + grouping_caveats(segments, grouping, subject),
-            "leakage": list(units),
-        }
+        raise UABenchError(f"{stored.title} has no segment of the classes that --classes keeps.")
+    description = model.describe(len({each.label for each in labelled.segments}))
+    trial, subject = (
+        own_trial(CONSTANT, label_map, protocol, labelled),
+        f"{description.title} model",
     )
-    sources = {
-        each.run.info.config: RunData(**each.run.info.model_dump()) for each in models.values()
-    }
-    run_info = RunInfo(
-        **RunData.of(info).model_dump(),
-        other_data=list(sources.values()),
-        kind=kinds.ASSESS,
-        model={"name": f"{info.name} {description.title}", **description.identity},
-        settings=description.settings | settings.stored(),
-        expected_rows=len({each.model for each in directions} | folded.keys()) * len(segments),
-        execution={"include_audio": include_audio, **model.execution()},
+
+    experiments = [
+        Experiment(
+            tested,
+            label_map,
+            _commonest_class,
+            model,
+            [trial.but(model=CONSTANT)],
+            keeps_models=False,
+        )
+    ]
+    for name, other in others.items():
+        its_trial = _trial_of_other(name, other, sources, label_map, mapping)
+        experiments.append(
+            Experiment(
+                tested,
+                label_map,
+                only_test,
+                other.load([model, *named]),
+                [its_trial],
+                keeps_models=False,
+            )
+        )
+    main = Experiment(
+        sources,
+        label_map,
+        protocol.splitter,
+        model,
+        [trial.but(condition=subject, model=subject, held_out=unit)],
+        augmentations,
+        folder="round-1",
+        keeps_models=False,
     )
-    if processes.is_main:
-        note(config.summary())
-        for caveat in settings.caveats:
-            warn(caveat)
+    folder = begun.model_folder if begun and begun.model_folder else model.family
+    if len({each.label for each in segments}) > 1 and len({each.group for each in segments}) > 1:
+        if unit in ("site", "config"):  # more recordings would not mend such a fold
+            main.check_learnable()
+        final = replace(
+            main, splitter=train_on_all, trials=[], folder=Path(folder).name, keeps_models=True
+        )
+        repeats = _leakage_experiments(main, stored, unit, begun.trials if begun else [])
+        experiments += [
+            main,
+            final,
+            *(replace(e, folder=f"round-{at}") for at, e in enumerate(repeats, 2)),
+        ]
 
-    def only_adds(earlier: RunInfo) -> bool:
-        free = ["leakage", "caveats"]  # release 0.1 had no leakage rows
-        answered = {row["condition"] for row in RunFolder(out).rows()}
-        if answered <= {CONSTANT, *models} and not any(out.glob("*/*.safetensors")):
-            # The first fit failed, so a corrected model may take its place.
-            earlier = earlier.model_copy(update={"model": run_info.model})
-        return is_same_but_for(earlier, run_info, free)
+    settings = ExperimentSettings(
+        front_end=stored.front_end.stored(),
+        trials=[trial for each in experiments for trial in each.trials],
+        protocol=protocol,
+        label_map=label_map,
+        model_folder=folder,
+        mapping=mapping_title(mapping),
+        others={name: other.identity() for name, other in others.items()},
+        segment_step=segment_step(list(stored.configs.values())),
+        may_leak=may_leak,
+        caveats=protocol_caveats(labelled, protocol, Partition(labelled.segments, segments)),
+        **augmentation_settings(augmentations),
+    )
+    for caveat in settings.caveats if Processes.current().is_main else ():
+        warn(caveat)
 
-    with processes.writing_run(out, run_info, extends=only_adds) as (run, attempt):
-        if processes.is_main:
-            clips = CachedClips(config, segments)
-            record_training_audio(run, config, segments)
-            record_novelty(run, config, segments)
-            record_confounds(run, config, segments)
-            write_spectra(run, config, segments, models)
-            _answer_without_fitting(run, attempt, clips, segments, directions, classifiers)
-        run_jobs(list(_jobs(config, model, own.classes, folded)), run, attempt, _row)
-        if processes.is_main and (include_audio or info.redistributable):
-            keep_mistakes(run, config, segments)
-    return run
+    def diagnose(run: RunFolder) -> None:
+        record_diagnostics(run, labelled, labelled)
+        write_spectra(run, labelled, others)
+
+    elsewhere = [RunData(**each.run.info.model_dump()) for each in others.values()]
+    return Plan(
+        kinds.ASSESS,
+        experiments,
+        settings,
+        [*map(RunData.of, stored.infos), *elsewhere],
+        description,
+        name_with_options(f"{stored.title} {description.title}", description, augmentations),
+        {"include_audio": include_audio, **model.execution()},
+        diagnose,
+    )

@@ -7,31 +7,31 @@ from os import PathLike
 from pathlib import Path
 
 from uabench_hf import defaults
-from uabench_hf.acoustics.logmel import FRONT_END
 from uabench_hf.console import note, warn
+from uabench_hf.dataset_scripts.ships.label_map import (
+    ClassNames,
+    LabelMap,
+    mapping_title,
+    shared_labels,
+)
+from uabench_hf.dataset_scripts.ships.published_splits import classes_of_split
 from uabench_hf.errors import UABenchError, nearest_hint, problem_list
 from uabench_hf.files import json_sha256
 from uabench_hf.sheets import Column, read_sheet
 from uabench_hf.sheets import Row as SheetRow
 from uabench_hf.store.config_info import SPLITS
-from uabench_hf.store.dataset_folder import Location, StoredConfig, open_folder
+from uabench_hf.store.dataset_folder import Location, open_folder
 from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo, writing_run
+from uabench_hf.tasks.classification.protocol import Protocol
 from uabench_hf.tasks.classification.rows import Answer, AnswerRow, answer_row
-from uabench_hf.tasks.classification.segments import Segment, open_ships, read_segments
+from uabench_hf.tasks.classification.segments import Segment, check_has_split
+from uabench_hf.tasks.classification.sources import Sources, open_configs
+from uabench_hf.tasks.classification.splitters import Partition, in_split
+from uabench_hf.tasks.classification.trial import Trial
 from uabench_hf.tasks.ship_noise import kinds
 from uabench_hf.tasks.ship_noise.diagnostics.confounds import record_confounds
-from uabench_hf.tasks.ship_noise.directions import Direction, check_evaluable
-from uabench_hf.tasks.ship_noise.experiments.train import checked_window, class_counts
-from uabench_hf.tasks.ship_noise.folds import Partition, grouping_for
-from uabench_hf.tasks.ship_noise.label_sets import (
-    AUTO_MAPPING,
-    ClassNames,
-    LabelSet,
-    direction_between,
-    mapping_title,
-)
-from uabench_hf.tasks.ship_noise.protocol import Protocol, view_named
-from uabench_hf.tasks.ship_noise.settings import TrainSettings, TransferSettings
+from uabench_hf.tasks.ship_noise.experiments.train import checked_window, class_counts, own_trial
+from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 from uabench_hf.tasks.ship_noise.trained import seed_condition
 
 _PROBLEMS_SHOWN = 30
@@ -65,11 +65,11 @@ class Task:
 
 
 def _read_answers(
-    sheet: Path, rows: Sequence[SheetRow], direction: Direction, segments: Sequence[Segment]
+    sheet: Path, rows: Sequence[SheetRow], trial: Trial, segments: Sequence[Segment]
 ) -> dict[str, Answer]:
     ids = [segment.id for segment in segments]
-    names, known = ClassNames(direction.source, direction.source_classes), set(ids)
-    mapped = direction.mapped_source_classes
+    names, known = ClassNames(trial.source, list(trial.answers)), set(ids)
+    mapped = trial.mapped_answers
     answers: dict[str, Answer] = {}
     lines: dict[str, int] = {}
     problems: list[str] = []
@@ -81,14 +81,12 @@ def _read_answers(
         try:
             if segment not in known:
                 hint = nearest_hint(segment, ids) if not problems else ""
-                raise UABenchError(
-                    f"{segment!r} is not a test segment of {direction.target}.{hint}"
-                )
+                raise UABenchError(f"{segment!r} is not a test segment of {trial.target}.{hint}")
             if lines.setdefault(segment, row.line) != row.line:
                 raise UABenchError(f"{segment} is also in row {lines[segment]}.")
             predicted = names.resolve(row.text("predicted"))
-            restricted = predicted if predicted in mapped and not direction.in_library else None
-            if row.text("restricted") and not direction.in_library:
+            restricted = predicted if predicted in mapped and not trial.in_library else None
+            if row.text("restricted") and not trial.in_library:
                 restricted = names.resolve(row.text("restricted"))
                 if restricted not in mapped:
                     raise UABenchError(f"restricted must be one of: {', '.join(mapped)}.")
@@ -103,7 +101,7 @@ def _read_answers(
             )
     if problems:
         headline = f"{sheet} cannot be scored."
-        if direction.in_library:
+        if trial.in_library:
             headline += (
                 " If the model was trained on another library, name it with --source; if on "
                 "other classes or another split, give --classes or --split."
@@ -114,12 +112,12 @@ def _read_answers(
 
 def _fold_numbers(rows: Sequence[SheetRow]) -> dict[str, int]:
     """Number the folds that a sheet names, by segment. It names all of them or none."""
-    names = {row.text("id"): row.text("fold") for row in rows}
+    names = {row.text("id"): row.identifier("fold") for row in rows}
     if not any(names.values()):
         return {}
-    if blank := next((row for row in rows if not row.text("fold")), None):
+    if blank := next((row for row in rows if not row.identifier("fold")), None):
         raise UABenchError(f"{blank.where}: the fold is empty, and other rows have one.")
-    if named := next((row for row in rows if row.text("fold").casefold() in SPLITS), None):
+    if named := next((row for row in rows if row.identifier("fold").casefold() in SPLITS), None):
         raise UABenchError(
             f"{named.where}: {named.text('fold')!r} is a split and not a fold. For a model of the "
             "frozen split, give the test segments alone."
@@ -146,7 +144,21 @@ def _check_whole_groups(
         raise UABenchError(f"{sheet} has {count} folds, and --folds says {protocol.folds}.")
 
 
-def _store(out: Path, info: RunInfo, rows: Sequence[AnswerRow]) -> RunFolder:
+def _store(
+    out: Path,
+    kind: str,
+    sources: Sources,
+    model: dict[str, str],
+    settings: ExperimentSettings,
+    rows: Sequence[AnswerRow],
+) -> RunFolder:
+    info = RunInfo(
+        **RunData.of(sources.infos[0]).model_dump(),
+        kind=kind,
+        model=model,
+        settings=settings.stored(),
+        expected_rows=len(rows),
+    )
     with writing_run(out, info) as run:
         if len(run.rows()) < info.expected_rows:
             run.append(rows, run.next_attempt())
@@ -154,63 +166,63 @@ def _store(out: Path, info: RunInfo, rows: Sequence[AnswerRow]) -> RunFolder:
 
 
 def _in_library_run(
-    sheet: Path, rows: Sequence[SheetRow], config: StoredConfig, task: Task, name: str, out: Path
+    sheet: Path, rows: Sequence[SheetRow], stored: Sources, task: Task, name: str, out: Path
 ) -> RunFolder:
-    info = config.info
-    if task.has_unstated_folds:
-        view, grouping = view_named(info, task.classes), grouping_for(info, task.group_by)
-        protocol = Protocol(view=view, group_by=grouping, has_unstated_folds=True)
-    else:
-        protocol = Protocol.of(info, task.classes, task.split, task.folds, task.group_by)
-    segments, classes = protocol.segments(config), protocol.classes(info)
-    tested = protocol.tested(info, segments)
-    answers = _read_answers(sheet, rows, Direction.within(name, info.name, classes), tested)
+    label_map = LabelMap.of(
+        stored.infos, task.classes or classes_of_split(stored.infos, task.split)
+    )
+    protocol = Protocol.of(
+        stored.labelled(label_map), task.split, task.folds, task.group_by, task.has_unstated_folds
+    )
+    sources = protocol.grouped(stored).labelled(label_map)
+    protocol.check_enough_groups(sources)
+    tested, condition = protocol.tested(sources), seed_condition(defaults.SEED)
+    if protocol.leaves_out_unknown:
+        unknown = {each.id for each in sources.segments} - {each.id for each in tested}
+        if answered := [row for row in rows if row.text("id") in unknown]:
+            raise UABenchError(
+                f"{answered[0].where}: the {protocol.group_by} of this segment is unknown, as it "
+                f"is for {len(unknown):,} in all. They could be of a tested {protocol.group_by}, so "
+                "leave them out of every fold and of the sheet."
+            )
+    trial = own_trial(condition, label_map, protocol, sources).but(seed=defaults.SEED)
+    answers = _read_answers(sheet, rows, trial, tested)
     fold_of = _fold_numbers(rows) if protocol.folds else {}
     if fold_of:
         _check_whole_groups(sheet, tested, fold_of, protocol)
-    settings = TrainSettings(
-        front_end=FRONT_END,
-        seeds=[defaults.SEED],
-        taxonomy=LabelSet.of(info, protocol.view),
-        classes=classes,
-        counts=class_counts(Partition([], [], tested), classes),
+    settings = ExperimentSettings(
+        front_end=sources.front_end.stored(),
+        trials=[trial],
         protocol=protocol,
-        window_s=checked_window(task.window_s),
-        caveats=[_UNCHECKED]
-        if not fold_of and (protocol.folds or protocol.has_unstated_folds)
-        else [],
+        label_map=label_map,
+        counts=class_counts(Partition([], tested), label_map.classes),
+        window_s=checked_window(task.window_s, sources),
+        caveats=[_UNCHECKED] if protocol.group_by and not fold_of else [],
         self_reported=True,
     )
-    run_info = RunInfo(
-        **RunData.of(info).model_dump(),
-        kind=kinds.TRAIN,
-        model={"name": name, "predictions_sha256": json_sha256([answers, fold_of])},
-        settings=settings.stored(),
-        expected_rows=len(tested),
-    )
-    stored = [answer_row(each, seed_condition(defaults.SEED), answers[each.id]) for each in tested]
-    for row in stored if fold_of else ():
+    made = [answer_row(each, condition, answers[each.id]) for each in tested]
+    for row in made if fold_of else ():
         row["fold"] = fold_of[row["id"]]
-    run = _store(out, run_info, stored)
-    record_confounds(run, config, segments)
+    model = {"name": name, "predictions_sha256": json_sha256([answers, fold_of])}
+    run = _store(out, kinds.TRAIN, sources, model, settings, made)
+    record_confounds(run, sources)
     return run
 
 
-def _direction(name: str, source: LabelSet, target: LabelSet, mapping: str | None) -> Direction:
-    if not source.is_same_corpus(target):
-        return direction_between(name, source, target, mapping or defaults.MAPPING)
-    if source.name != target.name:
+def _trial(name: str, source: LabelMap, target: LabelMap, mapping: str | None) -> Trial:
+    if not source.shares_corpus(target):
+        return Trial.between(name, source, target, mapping or defaults.MAPPING)
+    if source.title != target.title:
         warn(
-            f"{source.name} and {target.name} are one corpus, so this is an in-library "
+            f"{source.title} and {target.title} are one corpus, so this is an in-library "
             "score, which holds only for a model trained on the train split of the latter."
         )
-    within = Direction.within(name, target.name, target.classes)
+    within = Trial.between(name, target, target, defaults.MAPPING)
     if mapping is None:
         return within
-    shared = target.shared(mapping)
-    if mapping == AUTO_MAPPING:  # which also joins each class with its namesake: itself
-        shared = {name: name for name in target.comparable_classes()} | shared
-    return within.model_copy(update={"source_shared": shared, "target_shared": shared})
+    shared, _ = shared_labels(target, target, mapping)
+    meanings = {label: shared.get(label) for label in target.classes}
+    return within.but(answers=meanings, labels=meanings)
 
 
 def score_predictions(
@@ -218,34 +230,35 @@ def score_predictions(
 ) -> RunFolder:
     """Write the run. Predictions are in the classes of the source, by default the config's own."""
     folder, name = open_folder(data), name or sheet.stem
-    stored = open_ships(folder, config)
-    note(stored.summary())
+    sources = Sources.of(open_configs(folder, config))
+    note(sources.configs[config].summary())
     rows = read_sheet(sheet, _COLUMNS).rows
     given = {row.text("id") for row in rows}
-    trainable = [each.id for each in read_segments(stored) if each.split != "test"]
+    trainable = [each.id for each in sources.segments if each.split != "test"]
     is_out_of_fold = task.split is None and 2 * len(given.intersection(trainable)) > len(trainable)
-    if is_out_of_fold and task.folds is None:
+    if (is_out_of_fold or task.group_by) and task.folds is None:
         folds = len(set(_fold_numbers(rows).values()))
-        task = replace(task, folds=folds or None, has_unstated_folds=not folds)
+        task = replace(task, folds=folds or None, has_unstated_folds=is_out_of_fold and not folds)
     if task != Task(task.source, task.mapping):
         if task.source or task.mapping:
             raise UABenchError(
                 "--source and --mapping are for the frozen test split in the config's own classes. "
                 "They do not go with out-of-fold predictions, --classes, --split or --window."
             )
-        return _in_library_run(sheet, rows, stored, task, name, out)
+        return _in_library_run(sheet, rows, sources, task, name, out)
 
-    target, segments = LabelSet.of(stored.info), read_segments(stored, ["test"])
-    source = target if task.source is None else LabelSet.named(task.source, folder)
-    direction = _direction(name, source, target, task.mapping)
-    check_evaluable(direction, [segment.label for segment in segments])
-    answers = _read_answers(sheet, rows, direction, segments)
-    mapping = mapping_title(task.mapping or defaults.MAPPING)
-    info = RunInfo(
-        **RunData.of(stored.info).model_dump(),
-        kind=kinds.TRANSFER,
-        model={"name": name, "predictions_sha256": json_sha256(answers)},
-        settings=TransferSettings(mapping=mapping, directions=[direction]).stored(),
-        expected_rows=len(segments),
+    check_has_split(sources.infos[0], "test")
+    target, segments = LabelMap.of(sources.infos), in_split(sources, "test")
+    source = target if task.source is None else LabelMap.of_library(task.source, folder)
+    trial = _trial(name, source, target, task.mapping)
+    trial.check_evaluable(segment.label for segment in segments)
+    answers = _read_answers(sheet, rows, trial, segments)
+    settings = ExperimentSettings(
+        front_end=sources.front_end.stored(),
+        trials=[trial],
+        mapping=mapping_title(task.mapping or defaults.MAPPING),
+        self_reported=True,
     )
-    return _store(out, info, [answer_row(s, direction.name, answers[s.id]) for s in segments])
+    model = {"name": name, "predictions_sha256": json_sha256(answers)}
+    made = [answer_row(each, trial.condition, answers[each.id]) for each in segments]
+    return _store(out, kinds.TRANSFER, sources, model, settings, made)

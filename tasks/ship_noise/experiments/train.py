@@ -1,56 +1,96 @@
-"""The in-library experiment: a classifier fitted and tested on one config, once for each seed."""
+"""`train`: a classifier fitted and tested on its own configs, once for each seed."""
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from uabench_hf.acoustics.logmel import FRONT_END
-from uabench_hf.console import note, warn
+from uabench_hf.console import warn
+from uabench_hf.dataset_scripts.ships.label_map import LabelMap
 from uabench_hf.errors import UABenchError
 from uabench_hf.model_adapters.classifiers.base import KnownClassifier
-from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.store.processes import Processes
-from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo
-from uabench_hf.tasks.classification.clips import Change
-from uabench_hf.tasks.classification.segments import SEGMENT_S, Segment, check_has_split
+from uabench_hf.store.run_folder import RunData
+from uabench_hf.tasks.classification.conditions import Condition
+from uabench_hf.tasks.classification.controls import CONTROL_TITLES
+from uabench_hf.tasks.classification.experiment import Experiment
+from uabench_hf.tasks.classification.protocol import Protocol
+from uabench_hf.tasks.classification.segments import check_has_split
+from uabench_hf.tasks.classification.sources import Sources
+from uabench_hf.tasks.classification.splitters import Partition, train_on_all
+from uabench_hf.tasks.classification.trial import Trial
 from uabench_hf.tasks.ship_noise import kinds
-from uabench_hf.tasks.ship_noise.controls import changes_of, checked_controls
 from uabench_hf.tasks.ship_noise.diagnostics.caveats import protocol_caveats
-from uabench_hf.tasks.ship_noise.diagnostics.confounds import record_confounds
-from uabench_hf.tasks.ship_noise.diagnostics.leakage import record_training_audio
-from uabench_hf.tasks.ship_noise.diagnostics.novelty import record_novelty
-from uabench_hf.tasks.ship_noise.folds import Partition, with_validation
-from uabench_hf.tasks.ship_noise.jobs import Job, run_jobs
-from uabench_hf.tasks.ship_noise.label_sets import LabelSet
-from uabench_hf.tasks.ship_noise.protocol import Protocol
-from uabench_hf.tasks.ship_noise.settings import TrainSettings, is_same_but_for
-from uabench_hf.tasks.ship_noise.trained import control_condition, seed_condition
+from uabench_hf.tasks.ship_noise.experiments.recording import (
+    Plan,
+    augmentation_settings,
+    model_for,
+    name_with_options,
+    record_diagnostics,
+)
+from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
+from uabench_hf.tasks.ship_noise.trained import seed_condition
 
 
-def checked_window(window_s: float | None) -> float | None:
+def checked_window(window_s: float | None, sources: Sources) -> float | None:
+    least_s = sources.front_end.segment_s
     if window_s is not None and not (
-        isinstance(window_s, int | float) and SEGMENT_S <= window_s < math.inf
+        isinstance(window_s, int | float) and least_s <= window_s < math.inf
     ):
-        raise UABenchError(f"--window takes {SEGMENT_S:g} seconds or more, not {window_s!r}.")
+        raise UABenchError(f"--window takes {least_s:g} seconds or more, not {window_s!r}.")
     return None if window_s is None else float(window_s)
 
 
 def class_counts(partition: Partition, classes: Sequence[str]) -> dict[str, dict[str, int]]:
-    parts = {"train": partition.train, "validation": partition.validation, "test": partition.test}
+    parts = {
+        "train": partition.train,
+        "validation": partition.validation or (),
+        "test": partition.test,
+    }
     counted = {part: Counter(segment.label for segment in own) for part, own in parts.items()}
     return {part: {name: own[name] for name in classes} for part, own in counted.items()}
 
 
-def _check_learnable(name: str, counts: dict[str, dict[str, int]]) -> None:
-    learnable = [label for label, count in counts["train"].items() if count]
-    if len(learnable) < 2:
+def resumed_protocol(
+    protocol: Protocol, stored: ExperimentSettings | None
+) -> tuple[Protocol, bool]:
+    """Return the protocol, and whether it may leak. A run goes on as it was begun."""
+    if stored and stored.may_leak and protocol.leaves_out_unknown:
+        return protocol.model_copy(update={"leaves_out_unknown": False}), True
+    return protocol, False
+
+
+def own_trial(condition: str, label_map: LabelMap, protocol: Protocol, labelled: Sources) -> Trial:
+    """Return a trial in the run's own classes, but for any that is in no fold."""
+    trial = Trial.within(condition, label_map.title, label_map.classes)
+    if not protocol.leaves_out_unknown:
+        return trial
+    tested = {each.label for each in protocol.tested(labelled)}
+    return trial.but(labels={name: name if name in tested else None for name in trial.labels})
+
+
+def check_conditions(augmentations: Sequence[Condition], controls: Sequence[Condition]) -> None:
+    own = {each.version for each in controls if each.name not in CONTROL_TITLES}
+    if both := [each.name for each in augmentations if each.version in own]:
         raise UABenchError(
-            f"The training split of {name} holds only {learnable[0]}, and a classifier needs at "
-            "least two classes. Import more recordings."
+            f"{both[0]} is both an augmentation and a control. A control tests a change that the "
+            "model was not trained on."
         )
+
+
+def check_can_adapt(model: KnownClassifier) -> None:
+    if model.adaptation is None:
+        raise UABenchError(
+            f"{model.identity()['name']} cannot adapt: that needs a method adapt(clips), which the "
+            "probes, quick and the ResNet have."
+        )
+
+
+def _warn_of_unlearnt(name: str, counts: dict[str, dict[str, int]]) -> None:
     for label, tested in counts["test"].items():
-        if label not in learnable and Processes.current().is_main:
+        if not counts["train"][label] and Processes.current().is_main:
             errors = f", and its {tested:,} test segments as errors" if tested else ""
             warn(
                 f"{name} has no training segment of {label}, so the model can never answer it. "
@@ -58,90 +98,84 @@ def _check_learnable(name: str, counts: dict[str, dict[str, int]]) -> None:
             )
 
 
-def _jobs(
-    config: StoredConfig,
-    segments: Sequence[Segment],
-    model: KnownClassifier,
-    settings: TrainSettings,
-) -> Iterator[Job]:
-    protocol = settings.protocol
-    for seed in settings.seeds:
-        name = seed_condition(seed)
-        conditions: dict[str, Change | None] = {name: None}
-        for control, change in changes_of(settings.controls).items():
-            conditions[control_condition(name, control)] = change
-        partitions = protocol.partitions(config.info, segments, seed)
-        if protocol.folds and model.can_save:  # a model of everything, for later use
-            partitions.append(Partition(segments, [], []))
-        for partition in partitions:
-            if model.needs_validation and not protocol.uses_frozen_split:
-                partition = with_validation(partition, seed)
-            folder = name if partition.fold is None else f"{name}-fold-{partition.fold}"
-            yield Job(model, folder, seed, config, partition, settings.classes, conditions)
-
-
-def train(
-    config: StoredConfig,
+def plan_training(
+    sources: Sources,
+    label_map: LabelMap,
+    protocol: Protocol,
     model: KnownClassifier,
     out: Path,
     *,
     seeds: Sequence[int],
-    protocol: Protocol,
+    augmentations: Sequence[Condition] = (),
+    controls: Sequence[Condition] = (),
+    adapts: bool = False,
     window_s: float | None = None,
-    controls: Sequence[str] = (),
-    name: str | None = None,
-) -> RunFolder:
-    info, processes = config.info, Processes.current()
-    segments, classes = protocol.segments(config), protocol.classes(info)
-    overall = protocol.partitions(info, segments, seeds[0])[0]
-    if protocol.folds:
-        overall = Partition(segments, [], segments)
-    settings = TrainSettings(
-        front_end=FRONT_END,
-        seeds=list(seeds),
-        taxonomy=LabelSet.of(info, protocol.view),
-        classes=classes,
-        counts=class_counts(overall, classes),
-        protocol=protocol,
-        window_s=checked_window(window_s),
-        controls=checked_controls(controls),
-        caveats=protocol_caveats(info, protocol, overall),
-    )
-    _check_learnable(info.name, settings.counts)
-    if model.needs_validation and protocol.uses_frozen_split:
+) -> Plan:
+    protocol, may_leak = resumed_protocol(protocol, ExperimentSettings.in_folder(out, kinds.TRAIN))
+    sources, model = protocol.grouped(sources), model_for(model, sources, out)
+    labelled = sources.labelled(label_map)
+    protocol.check_enough_groups(labelled)
+    check_conditions(augmentations, controls)
+    if adapts:
+        check_can_adapt(model)
+    for info in sources.infos if model.needs_validation and protocol.uses_frozen_split else ():
         check_has_split(info, "validation")
-    if processes.is_main:
-        note(config.summary())
-    jobs = list(_jobs(config, segments, model, settings))
-    description = model.describe(len(jobs[-1].learnable))
-    run_info = RunInfo(
-        **RunData.of(info).model_dump(),
-        kind=kinds.TRAIN,
-        model={"name": name or f"{info.name} {description.title}", **description.identity},
-        settings=description.settings | settings.stored(),
-        expected_rows=sum(len(job.conditions) * len(job.partition.test) for job in jobs),
-        execution={"processes": processes.count, **model.execution()},
+
+    experiments = []
+    for seed in seeds:
+        name = seed_condition(seed)
+        trial = own_trial(name, label_map, protocol, labelled).but(seed=seed, adapts=adapts)
+        changed = [
+            trial.but(condition=f"{name}/{each.name}", control=each.name) for each in controls
+        ]
+        experiment = Experiment(
+            sources,
+            label_map,
+            protocol.splitter,
+            model,
+            [trial, *changed],
+            augmentations,
+            controls,
+            seed,
+            name,
+        )
+        experiment.check_learnable()
+        experiments.append(experiment)
+        if experiment.fits[0].partition.fold is not None and model.can_save:
+            experiments.append(replace(experiment, splitter=train_on_all, trials=[]))
+
+    overall = experiments[0].fits[0].partition
+    if overall.fold is not None:
+        overall = Partition(labelled.segments, protocol.tested(labelled))
+    if not overall.test:
+        raise UABenchError(f"{sources.title} has no test segment under: {protocol.title}.")
+    settings = ExperimentSettings(
+        front_end=sources.front_end.stored(),
+        trials=[trial for each in experiments for trial in each.trials],
+        protocol=protocol,
+        label_map=label_map,
+        model_folder=experiments[0].folder,
+        own_controls={
+            each.name: each.version for each in controls if each.name not in CONTROL_TITLES
+        },
+        window_s=checked_window(window_s, sources),
+        may_leak=may_leak,
+        counts=class_counts(overall, label_map.classes),
+        caveats=protocol_caveats(labelled, protocol, overall),
+        **augmentation_settings(augmentations),
     )
-
-    def only_adds(stored: RunInfo) -> bool:
-        """Controls and a window can be added later, since the saved models stay the same."""
-        rows = RunFolder(out).rows()
-        if not rows and not any(out.glob("*/*.safetensors")):
-            # The first fit failed, so a corrected model may take its place.
-            return is_same_but_for(
-                stored.model_copy(update={"model": run_info.model}), run_info, ()
-            )
-        if not is_same_but_for(stored, run_info, ["controls", "window_s", "caveats"]):
-            return False
-        before = set(TrainSettings.of(stored).controls)
-        adds_controls = before < set(settings.controls) and model.can_save
-        has_times = settings.window_s is None or all("start_s" in row for row in rows)
-        return has_times and (adds_controls or before == set(settings.controls))
-
-    with processes.writing_run(out, run_info, extends=only_adds) as (run, attempt):
-        if processes.is_main:
-            record_training_audio(run, config, [*overall.train, *overall.validation])
-            record_novelty(run, config, [*overall.train, *overall.validation])
-            record_confounds(run, config, segments)
-        run_jobs(jobs, run, attempt)
-    return run
+    _warn_of_unlearnt(sources.title, settings.counts)
+    description = model.describe(len({each.label for each in overall.train}))
+    trained_on = labelled.only([*overall.train, *(overall.validation or ())])
+    return Plan(
+        kinds.TRAIN,
+        experiments,
+        settings,
+        list(map(RunData.of, sources.infos)),
+        description,
+        name_with_options(
+            f"{sources.title} {description.title}", description, augmentations, adapts
+        ),
+        model.execution(),
+        partial(record_diagnostics, trained_on=trained_on, every=labelled),
+    )

@@ -12,24 +12,23 @@ from typing import Literal, NotRequired, TypedDict, TypeVar
 from uabench_hf.scoring.bootstrap import MIN_GROUPS, Estimate
 from uabench_hf.scoring.weighted_groups import MIN_GROUPS_PER_CLASS
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.classification.rows import AnswerRow, by_condition, checked_rows
+from uabench_hf.tasks.classification.pooling import RecordingVote, recording_vote, recordings_of
+from uabench_hf.tasks.classification.rows import AnswerField, AnswerRow, by_condition, checked_rows
+from uabench_hf.tasks.classification.sources import UNITS
+from uabench_hf.tasks.classification.trial import Trial
 from uabench_hf.tasks.ship_noise.diagnostics.confounds import (
     SIGNIFICANCE,
     p_value_over_constant,
     stored_confounds,
 )
-from uabench_hf.tasks.ship_noise.directions import Direction
-from uabench_hf.tasks.ship_noise.pooling import (
+from uabench_hf.tasks.ship_noise.scores.transfer import (
+    Answers,
     PooledScores,
-    RecordingVote,
+    can_restrict,
     pooled_answers,
-    recording_vote,
-    recordings_of,
     score_pooled,
 )
-from uabench_hf.tasks.ship_noise.scores.transfer import AnswerField, Answers, can_restrict
-from uabench_hf.tasks.ship_noise.settings import AssessSettings
-from uabench_hf.tasks.ship_noise.trained import model_title
+from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 
 CONSTANT = "best constant"
 AT_RANDOM = "segment"
@@ -86,14 +85,6 @@ class AssessScores(TypedDict):
     confounds: dict[str, dict[str, float] | None]
 
 
-def assessed_name(title: str) -> str:
-    return f"{title} model"
-
-
-def leakage_condition(unit: str) -> str:
-    return f"held out: {unit}"
-
-
 def _groups_by_class(labels: Sequence[Label], groups: Sequence[str]) -> Counter[Label]:
     return Counter(label for label, _ in set(zip(labels, groups, strict=True)))
 
@@ -128,44 +119,43 @@ def verdict_on(by_recording: Answers) -> Verdict:
     }
 
 
-def _score_model(direction: Direction, all_rows: Sequence[AnswerRow]) -> ModelScores:
-    by_segment = Answers.of(direction, all_rows)  # refuses a label that is no class
-    mapped = set(direction.mapped_target_classes)
+def _score_model(trial: Trial, all_rows: Sequence[AnswerRow]) -> ModelScores:
+    by_segment = Answers.of(trial, all_rows)  # refuses a label that is no class
+    mapped = set(trial.mapped_labels)
     rows = [row for row in all_rows if row["label"] in mapped]
     recordings = recordings_of(rows)
 
     def score_levels(field: AnswerField) -> LevelScores:
         return {
-            "by_segment": score_pooled(Answers.of(direction, rows, field)),
-            "by_recording": score_pooled(pooled_answers(direction, recordings, field)),
+            "by_segment": score_pooled(Answers.of(trial, rows, field)),
+            "by_recording": score_pooled(pooled_answers(trial, recordings, field)),
         }
 
-    has_others = len(direction.mapped_source_classes) < len(direction.source_classes)
-    is_restricted = has_others and can_restrict(direction, rows)
+    has_others = len(trial.mapped_answers) < len(trial.answers)
+    is_restricted = has_others and can_restrict(trial, rows)
     return {
-        "verdict": verdict_on(pooled_answers(direction, recordings)),
+        "verdict": verdict_on(pooled_answers(trial, recordings)),
         "coverage": len(rows) / len(all_rows),
         **score_levels("predicted"),
         "restricted": score_levels("restricted") if is_restricted else None,
         "shared_classes": by_segment.classes,
         "confusion": by_segment.confusion(),
-        "recordings": [recording_vote(direction, own) for own in recordings],
+        "recordings": [recording_vote(trial, own) for own in recordings],
     }
 
 
 def worst_mistakes(run: RunFolder) -> list[AnswerRow]:
     """Return each model's most confident errors, few from any one recording."""
     rows, worst = by_condition(checked_rows(run, AnswerRow)), []
-    for direction in AssessSettings.of(run.info).directions:
-        if direction.model == CONSTANT:
+    for trial in ExperimentSettings.of(run.info).trials:
+        if trial.model in (CONSTANT, ""):
             continue
-        mapped = set(direction.mapped_target_classes)
+        mapped = set(trial.mapped_labels)
         wrong = [
             row
-            for row in rows[direction.model]
+            for row in rows[trial.condition]
             if row["label"] in mapped
-            and direction.source_shared.get(row["predicted"])
-            != direction.target_shared[row["label"]]
+            and trial.answers.get(row["predicted"]) != trial.labels[row["label"]]
         ]
         seen: Counter[str | None] = Counter()
         chosen = []
@@ -178,29 +168,31 @@ def worst_mistakes(run: RunFolder) -> list[AnswerRow]:
 
 
 def score_assessment(run: RunFolder) -> AssessScores:
-    settings, rows = AssessSettings.of(run.info), by_condition(checked_rows(run, AnswerRow))
-    assessed, every_segment = assessed_name(model_title(run.info)), rows[CONSTANT]
+    settings, rows = ExperimentSettings.of(run.info), by_condition(checked_rows(run, AnswerRow))
+    every_segment, folded = rows[CONSTANT], [each for each in settings.trials if each.held_out]
+    assessed = next((each.model for each in folded if each.model), "model")
     labels = [row["label"] for row in every_segment]
     groups = _groups_by_class(labels, [row["group"] for row in every_segment])
     recordings = Counter(own[0]["label"] for own in recordings_of(every_segment))
     leakage: dict[str, LeakageScores] = {}
-    for unit in settings.leakage:
-        own = rows[assessed if unit == settings.group_by else leakage_condition(unit)]
-        answers = Answers.of(settings.directions[0], own)
+    for trial in sorted(folded, key=lambda each: (AT_RANDOM, *UNITS).index(each.held_out or "")):
+        unit, answers = trial.held_out or "", Answers.of(trial, rows[trial.condition])
         leakage[unit] = {
             **score_pooled(answers),
             "leaks": unit == AT_RANDOM,
             "groups": len(set(answers.groups)),
         }
     return {
-        "group_by": settings.group_by,
+        "group_by": settings.protocol.group_by or "recording",
         "assessed": assessed,
         "classes": {
             name: {"segments": count, "recordings": recordings[name], "groups": groups[name]}
             for name, count in sorted(Counter(labels).items())
         },
         "models": {
-            each.model: _score_model(each, rows[each.model]) for each in settings.directions
+            each.model: _score_model(each, rows[each.condition])
+            for each in settings.trials
+            if each.model
         },
         "leakage": leakage,
         "confounds": stored_confounds(run),

@@ -1,91 +1,116 @@
 """The paired difference between two ship runs on the same segments."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 
+from uabench_hf.dataset_scripts.ships.label_map import LabelMap
+from uabench_hf.dataset_scripts.ships.library import Recording
+from uabench_hf.dataset_scripts.ships.splits import merge_groups
 from uabench_hf.errors import UABenchError
 from uabench_hf.scoring.bootstrap import Estimate
 from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.tasks.classification.folds import FOLDS
+from uabench_hf.tasks.classification.pooling import recordings_of
+from uabench_hf.tasks.classification.protocol import Protocol
 from uabench_hf.tasks.classification.rows import AnswerRow, by_condition, checked_rows
-from uabench_hf.tasks.ship_noise.directions import Direction
-from uabench_hf.tasks.ship_noise.pooling import pooled_answers, recordings_of
-from uabench_hf.tasks.ship_noise.protocol import Protocol
-from uabench_hf.tasks.ship_noise.scores.assessment import CONSTANT, assessed_name
-from uabench_hf.tasks.ship_noise.scores.transfer import Answers, References, references
-from uabench_hf.tasks.ship_noise.settings import AssessSettings, TrainSettings, TransferSettings
-from uabench_hf.tasks.ship_noise.trained import model_title, seed_condition
+from uabench_hf.tasks.classification.trial import Trial
+from uabench_hf.tasks.ship_noise import kinds
+from uabench_hf.tasks.ship_noise.scores.transfer import (
+    Answers,
+    References,
+    pooled_answers,
+    references,
+)
+from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 
 
 @dataclass(frozen=True)
-class Trial:
+class Contestant:
     """One model's answers on one set of segments, under one protocol."""
 
-    direction: Direction
-    digest: str | None
-    """Of the config that it was tested on."""
+    trial: Trial
+    digests: Mapping[str, str]
+    """By config."""
     protocol: Protocol
     rows_by_seed: dict[int | None, list[AnswerRow]]
     self_reported: bool = False
+    label_map: LabelMap | None = None
 
     @property
     def title(self) -> str:
-        direction = self.direction
-        if direction.in_library:
-            return f"{direction.target}, {self.protocol.title}"
-        return f"{direction.source} to {direction.target}"
-
-    def test_set(self) -> object:
-        """Return all that two trials must share, to be paired."""
-        direction, rows = self.direction, next(iter(self.rows_by_seed.values()))
-        mapped = set(direction.mapped_target_classes)
-        evaluated = [
-            (row["id"], direction.target_shared[row["label"]], row["group"])
-            for row in rows
-            if row["label"] in mapped
-        ]
-        return self.digest, direction.source, set(direction.shared_classes), evaluated
-
-
-TrialsOf = Callable[[RunFolder], list[Trial]]
-
-
-def training_trials(run: RunFolder) -> list[Trial]:
-    settings, rows = TrainSettings.of(run.info), by_condition(checked_rows(run, AnswerRow))
-    direction = Direction.within(run.info.model_name, run.info.config, settings.classes)
-    by_seed: dict[int | None, list[AnswerRow]] = {
-        s: rows[seed_condition(s)] for s in settings.seeds
-    }
-    return [Trial(direction, run.info.digest, settings.protocol, by_seed, settings.self_reported)]
-
-
-def transfer_trials(run: RunFolder) -> list[Trial]:
-    rows = by_condition(checked_rows(run, AnswerRow))
-    is_sheet = "predictions_sha256" in run.info.model
-    digests = {data.config: data.digest for data in run.info.all_data}
-    return [
-        Trial(each, digests.get(each.target), Protocol(), {None: rows[each.name]}, is_sheet)
-        for each in TransferSettings.of(run.info).directions
-    ]
-
-
-def assessment_trials(run: RunFolder) -> list[Trial]:
-    settings, rows = AssessSettings.of(run.info), by_condition(checked_rows(run, AnswerRow))
-    own = rows[assessed_name(model_title(run.info))]
-    if not own:
-        raise UABenchError(
-            f"{run.path} has no scores to compare or rank: {run.info.config} has too little data "
-            "to train and test a model."
+        trial = self.trial
+        if not trial.in_library:
+            return f"{trial.source} to {trial.target}"
+        classes = (
+            f"classes {self.label_map.name}, " if self.label_map and self.label_map.name else ""
         )
-    direction = Direction.within(run.info.model_name, run.info.config, settings.taxonomy.classes)
-    # With fewer groups than folds, each group was a fold.
-    folds = min(settings.folds, len({row["group"] for row in rows[CONSTANT]}))
-    protocol = Protocol.model_validate(
-        {"view": settings.taxonomy.view, "folds": folds, "group_by": settings.group_by}
-    )
-    return [Trial(direction, run.info.digest, protocol, {None: own})]
+        return f"{trial.target}, {classes}{self.protocol.title}"
+
+    @property
+    def rows(self) -> list[AnswerRow]:
+        return next(iter(self.rows_by_seed.values()))
+
+    def aligned(self, by_cut: bool, config: str | None) -> tuple["Contestant", object]:
+        """Return it with its evaluated rows in a fixed order, and what those rows are.
+
+        Rows are known by their audio's content or, where a run lacks that, by digest and id.
+        """
+        mapped = set(self.trial.mapped_labels)
+
+        def key(row: AnswerRow) -> tuple[str, str | None]:
+            name = row["cut"] if by_cut else f"{self.digests.get(row['config'])} {row['id']}"
+            return name, self.trial.labels[row["label"]]
+
+        rows_by_seed = {
+            seed: sorted(
+                (r for r in rows if r["label"] in mapped and config in (None, r["config"])), key=key
+            )
+            for seed, rows in self.rows_by_seed.items()
+        }
+        ordered = replace(self, rows_by_seed=rows_by_seed)
+        lengths_s = {round(row["end_s"] - row["start_s"]) for row in ordered.rows if by_cut}
+        return ordered, (
+            set(self.trial.classes),
+            min(lengths_s, default=0),
+            list(map(key, ordered.rows)),
+        )
+
+
+def contestants_in(run: RunFolder) -> list[Contestant]:
+    """Return each direction of a transfer run, and of any other its own model."""
+    settings, rows = ExperimentSettings.of(run.info), by_condition(checked_rows(run, AnswerRow))
+    digests = {data.config: data.digest for data in run.info.all_data}
+    protocol, label_map = settings.protocol, settings.label_map
+    if run.info.kind == kinds.TRANSFER:
+        return [
+            Contestant(
+                each,
+                digests,
+                Protocol() if each.in_library else protocol,
+                {None: rows[each.condition]},
+                settings.self_reported,
+            )
+            for each in settings.trials
+        ]
+    if run.info.kind == kinds.ASSESS:
+        own = [each for each in settings.trials if each.model and each.held_out]
+        if not own:
+            raise UABenchError(
+                f"{run.path} has no scores to compare or rank: {run.info.config} has too little "
+                "data to train and test a model."
+            )
+        # With fewer groups than folds, each group was a fold.
+        folds = min(FOLDS, len({row["group"] for row in rows[own[0].condition]}))
+        protocol = protocol.model_copy(update={"folds": folds})
+    else:
+        own = [each for each in settings.trials if each.control is None]
+    by_seed = {each.seed: rows[each.condition] for each in own}
+    trial = own[0].but(model=run.info.model_name)
+    return [Contestant(trial, digests, protocol, by_seed, settings.self_reported, label_map)]
 
 
 class Side(TypedDict):
@@ -124,31 +149,36 @@ def _difference(first: Sequence[Answers], second: Sequence[Answers]) -> dict[str
     return first[0].labels().differences([each.predicted for each in first], others)
 
 
-def _pairing(first: Trial, second: Trial) -> Pairing:
-    def by_segment(trial: Trial) -> list[Answers]:
-        return [Answers.of(trial.direction, rows) for rows in trial.rows_by_seed.values()]
+def _pairing(first: Contestant, second: Contestant) -> Pairing:
+    def by_segment(contestant: Contestant) -> list[Answers]:
+        return [Answers.of(contestant.trial, rows) for rows in contestant.rows_by_seed.values()]
 
-    def by_recording(trial: Trial) -> list[Answers]:
-        every = trial.rows_by_seed.values()
-        mapped = set(trial.direction.mapped_target_classes)
+    def by_recording(contestant: Contestant) -> list[Answers]:
+        every = contestant.rows_by_seed.values()
+        mapped = set(contestant.trial.mapped_labels)
         kept = ([row for row in rows if row["label"] in mapped] for rows in every)
-        return [pooled_answers(trial.direction, recordings_of(rows)) for rows in kept]
+        return [pooled_answers(contestant.trial, recordings_of(rows)) for rows in kept]
 
-    def side(trial: Trial) -> Side:
-        each = [answers.scores() for answers in by_segment(trial)]
+    def side(contestant: Contestant) -> Side:
+        each = [answers.scores() for answers in by_segment(contestant)]
         means = {
             name: float(np.mean([own[name]["value"] or 0 for own in each])) for name in each[0]
         }
-        mark = " (self-reported)" if trial.self_reported else ""
-        return {"model": trial.direction.model + mark, "seeds": len(each), "scores": means}
+        mark = " (self-reported)" if contestant.self_reported else ""
+        return {"model": contestant.trial.model + mark, "seeds": len(each), "scores": means}
 
-    rows = (row for trial in (first, second) for own in trial.rows_by_seed.values() for row in own)
+    rows = (
+        row
+        for contestant in (first, second)
+        for own in contestant.rows_by_seed.values()
+        for row in own
+    )
     # A recording with several stored labels has another vote for each, unless a view joins them.
-    has_same_labels = first.direction.target_shared == second.direction.target_shared
+    has_same_labels = first.trial.labels == second.trial.labels
     knows_recordings = has_same_labels and all("recording" in row for row in rows)
     answers, task = by_segment(first), first.title
     if second.title != task:
-        task += f" (the second: {second.protocol.title})"
+        task += f" (the second: {second.title})"
     return {
         "task": task,
         "n": len(answers[0].truth),
@@ -164,24 +194,63 @@ def _pairing(first: Trial, second: Trial) -> Pairing:
     }
 
 
-def compare_ship_runs(first: RunFolder, second: RunFolder, trials_of: TrialsOf) -> ShipComparison:
-    ours, theirs = trials_of(first), trials_of(second)
-    their_sets = [trial.test_set() for trial in theirs]
-    pairings = [
-        _pairing(trial, other)
-        for trial in ours
-        for test_set in [trial.test_set()]
-        for other, other_set in zip(theirs, their_sets, strict=True)
-        if test_set == other_set
+def _in_joint_groups(first: Contestant, second: Contestant) -> list[Contestant]:
+    """Give both the groups that either run keeps together, since only those are independent."""
+    pairs = {
+        (ours["group"], theirs["group"])
+        for ours, theirs in zip(first.rows, second.rows, strict=True)
+    }
+    joint = merge_groups([Recording(ours, Path(), "") for ours, _ in pairs], "recording", pairs)
+
+    def regrouped(rows: Sequence[AnswerRow]) -> list[AnswerRow]:
+        joined = [row.copy() for row in rows]
+        for row, ours in zip(joined, first.rows, strict=True):
+            row["group"], row["config"] = joint[ours["group"]], ours["config"]
+            if "recording" in ours and "recording" in row:
+                row["recording"] = ours["recording"]
+        return joined
+
+    return [
+        replace(
+            each, rows_by_seed={seed: regrouped(rows) for seed, rows in each.rows_by_seed.items()}
+        )
+        for each in (first, second)
     ]
+
+
+def _on_same_segments(first: Contestant, second: Contestant) -> list[tuple[Contestant, Contestant]]:
+    """Pair all their rows or, failing that, those of each config that one of them shares."""
+    by_cut = all("cut" in row for each in (first, second) for row in each.rows)
+
+    def parts(contestant: Contestant) -> list[tuple[Contestant, object]]:
+        configs = sorted({row["config"] for row in contestant.rows})
+        return [
+            contestant.aligned(by_cut, each)
+            for each in [None, *(configs if len(configs) > 1 else [])]
+        ]
+
+    ours, theirs = parts(first), parts(second)
+    pairs = [
+        (a, b)
+        for a, our_rows in ours
+        for b, their_rows in theirs
+        if a.rows and our_rows == their_rows
+    ]
+    return pairs[:1] if ours[0][1] == theirs[0][1] else pairs
+
+
+def compare_ship_runs(first: RunFolder, second: RunFolder) -> ShipComparison:
+    ours, theirs = contestants_in(first), contestants_in(second)
+    pairs = [pair for one in ours for other in theirs for pair in _on_same_segments(one, other)]
+    # In two transfer matrices, a direction is paired with the same direction.
+    alike = [(one, other) for one, other in pairs if one.trial.source == other.trial.source]
+    pairings = [_pairing(*_in_joint_groups(*pair)) for pair in alike or pairs]
     if not pairings:
         described = " and ".join(
-            f"{run.path} has {'; '.join(trial.title for trial in trials) or 'no model'} (digest "
+            f"{run.path} has {'; '.join(each.title for each in contestants) or 'no model'} (digest "
             f"{run.info.digest[:12]})"
-            for run, trials in ((first, ours), (second, theirs))
+            for run, contestants in ((first, ours), (second, theirs))
         )
-        raise UABenchError(
-            f"Runs are paired only on the same segments, classes and groups: {described}."
-        )
+        raise UABenchError(f"Runs are paired only on the same segments and classes: {described}.")
     simulated = any(data.origin == "generated" for data in first.info.all_data)
     return {**pairings[0], "simulated": simulated, "others": pairings[1:]}

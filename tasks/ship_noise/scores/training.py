@@ -8,20 +8,19 @@ import numpy as np
 from uabench_hf.errors import UABenchError
 from uabench_hf.scoring.bootstrap import Estimate
 from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.tasks.classification.pooling import recordings_of, windows_of
 from uabench_hf.tasks.classification.rows import AnswerRow, by_condition, checked_rows
-from uabench_hf.tasks.ship_noise.controls import changes_of
+from uabench_hf.tasks.classification.trial import Trial
 from uabench_hf.tasks.ship_noise.diagnostics.confounds import stored_confounds
-from uabench_hf.tasks.ship_noise.directions import Direction
-from uabench_hf.tasks.ship_noise.pooling import (
+from uabench_hf.tasks.ship_noise.scores.transfer import (
+    Answers,
+    DirectionScores,
     PooledScores,
     pooled_answers,
-    recordings_of,
+    score_direction,
     score_pooled,
-    windows_of,
 )
-from uabench_hf.tasks.ship_noise.scores.transfer import Answers, DirectionScores, score_direction
-from uabench_hf.tasks.ship_noise.settings import AdaptSettings, TrainSettings
-from uabench_hf.tasks.ship_noise.trained import control_condition, seed_condition
+from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 
 
 class ControlScores(TypedDict):
@@ -60,10 +59,10 @@ class AdaptScores(TypedDict):
     methods: dict[str, SeedsScores]
 
 
-def _score_seed(direction: Direction, rows: Sequence[AnswerRow]) -> SeedScores:
-    scores = cast(SeedScores, {**score_direction(direction, rows), "by_recording": None})
+def _score_seed(trial: Trial, rows: Sequence[AnswerRow]) -> SeedScores:
+    scores = cast(SeedScores, {**score_direction(trial, rows), "by_recording": None})
     if all("recording" in row for row in rows):
-        scores["by_recording"] = score_pooled(pooled_answers(direction, recordings_of(rows)))
+        scores["by_recording"] = score_pooled(pooled_answers(trial, recordings_of(rows)))
     return scores
 
 
@@ -76,34 +75,41 @@ def _over_seeds(seeds: Mapping[int, SeedScores]) -> SeedsScores:
 
 
 def _score_control(
-    direction: Direction, original: Sequence[AnswerRow], changed: Sequence[AnswerRow]
+    trial: Trial, original: Sequence[AnswerRow], changed: Sequence[AnswerRow]
 ) -> ControlScores:
     if [row["id"] for row in original] != [row["id"] for row in changed]:
         raise UABenchError("A control's rows do not pair up with the original ones.")
-    before, after = Answers.of(direction, original), Answers.of(direction, changed)
+    before, after = Answers.of(trial, original), Answers.of(trial, changed)
     difference = before.labels().differences([before.predicted], [after.predicted])
     return {"scores": after.scores(), "difference": difference}
 
 
+def _titled(run: RunFolder, trial: Trial) -> Trial:
+    return trial.but(model=trial.model or run.info.model_name)
+
+
 def score_training(run: RunFolder) -> TrainScores:
-    settings, rows = TrainSettings.of(run.info), by_condition(checked_rows(run, AnswerRow))
-    direction = Direction.within(run.info.model_name, run.info.config, settings.classes)
+    settings, rows = ExperimentSettings.of(run.info), by_condition(checked_rows(run, AnswerRow))
     seeds = {}
-    for seed in settings.seeds:
-        name = seed_condition(seed)
-        scores = seeds[seed] = _score_seed(direction, rows[name])
+    for trial in (_titled(run, each) for each in settings.trials if each.control is None):
+        own = rows[trial.condition]
+        scores = seeds[trial.seed or 0] = _score_seed(trial, own)
         if settings.window_s:
-            if not all("start_s" in row and "end_s" in row for row in rows[name]):
+            if not all("start_s" in row and "end_s" in row for row in own):
                 raise UABenchError(f"{run.path} is damaged: a prediction lacks its start or end.")
-            windows = list(windows_of(rows[name], settings.window_s))
-            scores["by_window"] = score_pooled(pooled_answers(direction, windows))
-        if settings.controls:
+            windows = list(windows_of(own, settings.window_s))
+            scores["by_window"] = score_pooled(pooled_answers(trial, windows))
+        if controls := {
+            each.control: each
+            for each in settings.trials
+            if each.control and each.seed == trial.seed
+        }:
             scores["controls"] = {
-                each: _score_control(direction, rows[name], rows[control_condition(name, each)])
-                for each in changes_of(settings.controls)
+                name: _score_control(trial, own, rows[each.condition])
+                for name, each in controls.items()
             }
     return {
-        "protocol": settings.protocol.title,
+        "protocol": settings.title,
         "self_reported": settings.self_reported,
         **_over_seeds(seeds),
         "confounds": stored_confounds(run),
@@ -111,14 +117,12 @@ def score_training(run: RunFolder) -> TrainScores:
 
 
 def score_adaptation(run: RunFolder) -> AdaptScores:
-    settings, rows = AdaptSettings.of(run.info), by_condition(checked_rows(run, AnswerRow))
-    direction = Direction.within(run.info.model_name, run.info.config, settings.classes)
-
-    def score_method(method: str) -> SeedsScores:
-        conditions = {seed: seed_condition(seed, method) for seed in settings.seeds}
-        return _over_seeds({s: _score_seed(direction, rows[c]) for s, c in conditions.items()})
-
+    settings, rows = ExperimentSettings.of(run.info), by_condition(checked_rows(run, AnswerRow))
+    by_method: dict[str, dict[int, SeedScores]] = {}
+    for trial in (_titled(run, each) for each in settings.trials if each.shots is None):
+        scores = _score_seed(trial.but(source=trial.target), rows[trial.condition])
+        by_method.setdefault(trial.method or "", {})[trial.seed or 0] = scores
     return {
-        "mapping": settings.mapping,
-        "methods": {method: score_method(method) for method in settings.methods},
+        "mapping": settings.mapping or "",
+        "methods": {method: _over_seeds(seeds) for method, seeds in by_method.items()},
     }

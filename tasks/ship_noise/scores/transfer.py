@@ -7,7 +7,7 @@ counted in a column of its own. Macro-F1 counts a class with no test segments as
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
@@ -16,11 +16,11 @@ from uabench_hf.scoring import classification
 from uabench_hf.scoring.bootstrap import Estimate
 from uabench_hf.scoring.weighted_groups import GroupedLabels
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.classification.rows import AnswerRow, by_condition, checked_rows
-from uabench_hf.tasks.ship_noise.directions import Direction, check_evaluable
-from uabench_hf.tasks.ship_noise.settings import TransferSettings
+from uabench_hf.tasks.classification.pooling import pooled_row
+from uabench_hf.tasks.classification.rows import AnswerField, AnswerRow, by_condition, checked_rows
+from uabench_hf.tasks.classification.trial import Trial
+from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 
-AnswerField = Literal["predicted", "restricted"]
 ClassScores = dict[str, float | None]
 """support, precision, recall and f1."""
 
@@ -72,14 +72,14 @@ class Answers:
 
     @classmethod
     def of(
-        cls, direction: Direction, rows: Sequence[AnswerRow], field: AnswerField = "predicted"
+        cls, trial: Trial, rows: Sequence[AnswerRow], field: AnswerField = "predicted"
     ) -> "Answers":
-        truth = direction.number_labels([row["label"] for row in rows])
-        classes = direction.shared_classes
+        truth = trial.number_labels([row["label"] for row in rows])
+        classes = trial.classes
         if field == "restricted":  # which only evaluated rows need have
             rows = [row for row, number in zip(rows, truth, strict=True) if number < len(classes)]
             truth = truth[truth < len(classes)]
-        predicted = direction.number_predictions([row.get(field) or "" for row in rows])
+        predicted = trial.number_answers([row.get(field) or "" for row in rows])
         every = cls(truth, predicted, [row["group"] for row in rows], classes)
         return every.of_classes(range(len(classes)))
 
@@ -116,36 +116,66 @@ def references(truth: Ints, classes: Sequence[str]) -> References:
     }
 
 
-def _destinations(direction: Direction, rows: Sequence[AnswerRow]) -> dict[str, dict[str, int]]:
+class PooledScores(References):
+    """Means are over the classes that have rows."""
+
+    n: int
+    accuracy: Estimate
+    balanced_accuracy: Estimate
+    macro_f1: Estimate
+    per_class: dict[str, ClassScores]
+
+
+def score_pooled(answers: Answers) -> PooledScores:
+    present, truth = np.unique(answers.truth, return_inverse=True)
+    scores, names = answers.scores(), [answers.classes[at] for at in present]
+    per_class = answers.per_class()
+    return {
+        "n": len(truth),
+        "accuracy": scores["accuracy"],
+        "balanced_accuracy": scores["balanced_accuracy"],
+        "macro_f1": scores["macro_f1_present"],
+        **references(truth, names),
+        "per_class": {name: per_class[name] for name in names},
+    }
+
+
+def pooled_answers(
+    trial: Trial, parts: Sequence[Sequence[AnswerRow]], field: AnswerField = "predicted"
+) -> Answers:
+    return Answers.of(trial, [pooled_row(trial, rows) for rows in parts], field)
+
+
+def _destinations(trial: Trial, rows: Sequence[AnswerRow]) -> dict[str, dict[str, int]]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for row in rows:
         counts[row["label"]][row["predicted"]] += 1
     return {
         name: dict(sorted(counts[name].items(), key=lambda item: (-item[1], item[0])))
-        for name in direction.target_classes
+        for name in trial.labels
         if name in counts
     }
 
 
-def can_restrict(direction: Direction, rows: Sequence[AnswerRow]) -> bool:
+def can_restrict(trial: Trial, rows: Sequence[AnswerRow]) -> bool:
     # With one shared class the restricted answer is always right, which says nothing.
-    mapped = set(direction.mapped_target_classes)
+    mapped = set(trial.mapped_labels)
     evaluated = (row for row in rows if row["label"] in mapped)
-    return len(direction.shared_classes) > 1 and all(row.get("restricted") for row in evaluated)
+    return len(trial.classes) > 1 and all(row.get("restricted") for row in evaluated)
 
 
-def score_direction(direction: Direction, rows: Sequence[AnswerRow]) -> DirectionScores:
+def score_direction(trial: Trial, rows: Sequence[AnswerRow]) -> DirectionScores:
     """Score the rows of one direction. They need only `label`, `group` and `predicted`."""
-    answers = Answers.of(direction, rows)
-    check_evaluable(direction, [row["label"] for row in rows])
+    answers = Answers.of(trial, rows)
+    trial.check_evaluable([row["label"] for row in rows])
     scores, restricted = answers.scores(), None
-    if can_restrict(direction, rows):
-        restricted = Answers.of(direction, rows, "restricted").scores()
+    if can_restrict(trial, rows):
+        restricted = Answers.of(trial, rows, "restricted").scores()
         del restricted["unmapped_rate"]
     return {
-        "model": direction.model,
-        "source": direction.source,
-        "target": direction.target,
+        "model": trial.model,
+        "source": trial.source,
+        "target": trial.target,
         "segments": len(rows),
         "evaluated": len(answers.truth),
         "groups": len(set(answers.groups)),
@@ -160,16 +190,16 @@ def score_direction(direction: Direction, rows: Sequence[AnswerRow]) -> Directio
         **references(answers.truth, answers.classes),
         "per_class": answers.per_class(),
         "confusion": answers.confusion(),
-        "destinations": _destinations(direction, rows),
+        "destinations": _destinations(trial, rows),
     }
 
 
 def score_transfer(run: RunFolder) -> TransferScores:
     """A transfer run holds a row for every test segment of each direction's target."""
-    settings, rows = TransferSettings.of(run.info), by_condition(checked_rows(run, AnswerRow))
+    settings, rows = ExperimentSettings.of(run.info), by_condition(checked_rows(run, AnswerRow))
     return {
-        "mapping": settings.mapping,
+        "mapping": settings.mapping or "",
         "directions": {
-            each.name: score_direction(each, rows[each.name]) for each in settings.directions
+            each.condition: score_direction(each, rows[each.condition]) for each in settings.trials
         },
     }

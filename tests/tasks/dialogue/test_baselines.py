@@ -7,8 +7,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 import uabench_hf
 from uabench_hf.dataset_scripts.synthetic.corpus import Corpus
-from uabench_hf.model_adapters.dsp_features import FEATURE_COUNT, dsp_features
-from uabench_hf.model_adapters.forest import Forest
+from uabench_hf.model_adapters.classifiers.forest import Forest
+from uabench_hf.model_adapters.encoders.dsp_features import FEATURE_COUNT, dsp_features
 from uabench_hf.store.dataset_folder import LocalFolder, open_config
 from uabench_hf.tasks.dialogue.training import clips as training_clips
 
@@ -21,10 +21,9 @@ def few_training_clips(monkeypatch):
 def test_the_stored_forest_predicts_as_scikit_learn_does(tmp_path):
     generator = np.random.default_rng(0)
     features, labels = generator.normal(size=(300, 5)), generator.choice([0, 1, 3], 300)
-    Forest.fit(features, labels, 4, trees=10, min_leaf=2).save(tmp_path / "forest")
     theirs = RandomForestClassifier(10, min_samples_leaf=2, class_weight="balanced", random_state=0)
     fresh = generator.normal(size=(100, 5))
-    odds = Forest.load(tmp_path / "forest").odds(fresh)
+    odds = Forest.fit(features, labels, 4, trees=10, min_leaf=2).odds(fresh)
     expected = theirs.fit(features, labels).predict_proba(fresh)
     np.testing.assert_allclose(odds, np.insert(expected, 2, 0, axis=1), atol=1e-6)
 

@@ -30,7 +30,11 @@ def trained(boats, backbone):
     def train(name, seeds):
         recipe = {"recipe": "coarse", "epochs": 8, "batch_size": 6, "learning_rate": 0.01}
         where = {"data": boats.data, "out": boats.root / f"run-{name}"}
-        return RunFolder(ships.train(name, backbone=backbone, seeds=seeds, **recipe, **where).path)
+        return RunFolder(
+            ships.train(
+                name, name=f"{name} coarse", backbone=backbone, seeds=seeds, **recipe, **where
+            ).path
+        )
 
     return SimpleNamespace(north=train("north", [42, 43]), south=train("south", 42))
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 import pytest
 
 from tests.support.ship_runs import FAST, import_boats
-from uabench_hf.tasks.ship_noise.experiments import adapt as task
+from uabench_hf.tasks.classification import sources as task
 
 
 @pytest.fixture
 def adapt(cli, boats, backbone, tmp_path):
     def invoke(*arguments, data=boats.data, out="run", status=0):
         where = ("--data", data, "--backbone", backbone, "--out", tmp_path / out)
-        options = (*FAST, "--epochs", 2, "--seeds", 42)
+        options = (*FAST[2:], "--epochs", 2, "--seeds", 42)
         return cli("ships", "adapt", *options, *arguments, *where, status=status)
 
     return invoke
@@ -31,7 +31,7 @@ def tensors_of(run):
 
 def test_target_labels_reach_only_the_oracle(adapt, tmp_path, monkeypatch):
     metrics = json.loads(adapt("north", "south", "--json").out)
-    assert list(metrics["methods"]) == ["source-only", "coral", "mmd", "oracle"]
+    assert list(metrics["methods"]) == ["source-only", "adabn", "coral", "mmd", "oracle"]
     assert set(metrics["methods"]["mmd"]["seeds"]["42"]["per_class"]) == {
         "small_fast_craft",
         "passenger_ship",

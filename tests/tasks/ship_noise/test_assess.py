@@ -8,9 +8,9 @@ from sklearn.metrics import balanced_accuracy_score
 
 from tests.support.ship_runs import TONES_HZ, import_boats
 from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.tasks.classification.folds import assign_folds
 from uabench_hf.tasks.ship_noise.diagnostics.confounds import p_value_over_constant
 from uabench_hf.tasks.ship_noise.diagnostics.geometry_scores import cross_validate
-from uabench_hf.tasks.ship_noise.folds import assign_folds
 from uabench_hf.tasks.ship_noise.scores.transfer import Answers
 
 PAIR = ["tug", "motorboat"]

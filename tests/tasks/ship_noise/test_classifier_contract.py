@@ -13,7 +13,6 @@ import uabench_hf
 from tests.support import own_models
 from tests.support.own_models import Bands, Nearest, Unsaved
 from uabench_hf import UABenchError, ships
-from uabench_hf.model_adapters import registry
 from uabench_hf.store.run_folder import RunFolder
 
 OWN = inspect.getfile(own_models)
@@ -93,13 +92,6 @@ def test_a_killed_command_resumes_without_fitting_a_finished_fold_again(boats, t
     assert len(switch.read_text()) == 3 + 1 + 1  # the folds, the model of all, and the lost fit
 
 
-def test_a_new_family_is_one_file_and_one_registry_line(boats, tmp_path, monkeypatch):
-    monkeypatch.setitem(registry.CLASSIFIER_FAMILIES, "centroid", "tests.support.centroid_family")
-    run = ships.train("north", model="centroid", data=boats.data, out=tmp_path / "run")
-    moved = ships.transfer(run, targets=["south"], data=boats.data, out=tmp_path / "moved")
-    assert moved.metrics["directions"]["north centroid -> south"]["accuracy"]["value"] == 1
-
-
 class Raises(Unsaved):
     def fit(self, train, validation, seed):
         raise RuntimeError("no such layer")
@@ -162,7 +154,7 @@ def test_a_run_imports_nothing_and_takes_only_the_same_class(boats, tmp_path, cl
     named = ["--model", f"{OWN}:Bands"]
     assert "another model" in cli(*use, *named, "-M", "power=2", status=1).err
     assert "tug 3.0 s" in cli(*use, *named).out
-    with pytest.raises(UABenchError, match=r"holds another run\. Choose another `out`"):
+    with pytest.raises(UABenchError, match=r"holds another run\. .* Choose another `out`"):
         ships.train("north", model=Bands(power=2), data=boats.data, out=run)
 
 
@@ -188,8 +180,8 @@ def test_an_encoders_values_are_computed_once(boats, tmp_path):
     for out, folds in (("first", 3), ("second", 5)):
         ships.train("north", model=Counted(), folds=folds, data=boats.data, out=tmp_path / out)
         counts.append(len(clips))
-    checks = 4 + 3 * 3  # the test signals, in a batch and alone, and three clips of each split
-    assert counts == [30 + checks, 30 + 2 * checks]
+    checks = 4  # the test signals, in a batch and alone
+    assert counts == [30 + checks, 30 + 2 * checks + 3]  # three cached clips are asked again
 
 
 def test_settings_that_a_model_would_ignore_are_refused(boats, tmp_path, cli):

@@ -2,7 +2,6 @@
 
 import csv
 import json
-from dataclasses import replace
 from importlib.resources import files
 
 import numpy as np
@@ -15,13 +14,15 @@ import uabench_hf
 from tests.support.own_models import Bands, Nearest
 from tests.support.ship_runs import TONES_HZ, boat_sound, import_boats
 from uabench_hf import UABenchError, ships
-from uabench_hf.dataset_scripts.ships.views import published_split
+from uabench_hf.acoustics.draws import Draws
+from uabench_hf.dataset_scripts.ships.published_splits import published_split
 from uabench_hf.store.config_info import ConfigInfo
-from uabench_hf.store.dataset_folder import open_folder
-from uabench_hf.tasks.classification.segments import open_ships, read_segments
-from uabench_hf.tasks.ship_noise.controls import changes_of
-from uabench_hf.tasks.ship_noise.folds import fold_partitions, with_validation
-from uabench_hf.tasks.ship_noise.pooling import windows_of
+from uabench_hf.store.dataset_folder import open_config, open_folder
+from uabench_hf.tasks.classification.conditions import Scene
+from uabench_hf.tasks.classification.controls import CONTROLS
+from uabench_hf.tasks.classification.folds import assign_folds, validation_groups
+from uabench_hf.tasks.classification.pooling import windows_of
+from uabench_hf.tasks.classification.segments import read_segments
 
 XIE9_TEST = {9, 13, 20, 24, 27, 35, 42, 48, 50, 55, 57, 62, 65, 71, 72, 75, 78, 83, 87, 92, 95}
 
@@ -67,9 +68,11 @@ def test_five_classes_by_vessel_share_their_folds_between_models(shipsear, tmp_p
         for name, model in (("good", Bands()), ("coin", Coin()))
     )
     rows = good.to_pandas()
-    assert set(rows["label"]) == {"B", "C", "D"}
+    assert set(rows["label"]) == {"C", "D"}  # no vessel of class B is known
     assert rows[["id", "fold"]].equals(coin.to_pandas()[["id", "fold"]])
-    vessels = {s.id: s.vessel for s in read_segments(open_ships(open_folder(shipsear), "shipsear"))}
+    vessels = {
+        s.id: s.vessel for s in read_segments(open_config(open_folder(shipsear), "shipsear"))
+    }
     assert rows.groupby(rows["id"].map(vessels))["fold"].nunique().max() == 1
 
     accuracies = [run.metrics["over_seeds"]["accuracy"]["mean"] for run in (good, coin)]
@@ -77,10 +80,10 @@ def test_five_classes_by_vessel_share_their_folds_between_models(shipsear, tmp_p
     assert difference["value"] == pytest.approx(accuracies[0] - accuracies[1])
     assert "does not clearly differ" in cli("compare", coin.path, coin.path).out
     printed = cli("score", coin.path).out
-    assert "Coin does not beat the best constant" in printed and "name no vessel" in printed
+    assert "Coin does not beat the best constant" in printed and "leaves nothing of B" in printed
 
     other = ships.train("shipsear", model=Bands(), out=tmp_path / "other", data=shipsear)
-    with pytest.raises(UABenchError, match="same segments, classes and groups"):
+    with pytest.raises(UABenchError, match="same segments and classes"):
         uabench_hf.compare(good, other)
     printed = cli("leaderboard", coin.path, good.path, other.path, "--data", shipsear, "--json")
     board = json.loads(printed.out)
@@ -113,21 +116,20 @@ def test_zhu_is_the_published_split(samples):
 
 def test_windows_overlap_by_half_and_stop_at_a_gap():
     starts_s = [*np.arange(0, 27.1, 1.5), *np.arange(100, 104, 1.5)]
-    rows = [{"label": "a", "group": "g", "start_s": at, "end_s": at + 3} for at in starts_s]
+    rows = [
+        {"config": "c", "label": "a", "group": "g", "start_s": at, "end_s": at + 3}
+        for at in starts_s
+    ]
     windows = [(own[0]["start_s"], own[-1]["start_s"]) for own in windows_of(rows, 12)]
     assert windows == [(0, 9), (4.5, 15), (10.5, 21), (16.5, 27), (100, 103)]
 
 
-def test_validation_comes_from_the_training_folds_and_spares_rare_classes(boats):
-    segments = read_segments(boats.north)
-    segments[0] = replace(segments[0], label="rare")
-    dealt = [fold_partitions(segments, 5, seed) for seed in (1, 2)]
-    assert [each.test for each in dealt[0]] != [each.test for each in dealt[1]]
-    for whole in dealt[0]:
-        split = with_validation(whole, 1)
-        assert len(split.validation) == 4
-        assert {*split.train, *split.validation} == set(whole.train) == {*segments} - {*split.test}
-        assert {each.label for each in split.train} == {each.label for each in whole.train}
+def test_validation_takes_a_sixth_of_the_groups_and_spares_rare_classes():
+    labels, groups = ["rare", *"ab" * 11, "a"], [str(at) for at in range(24)]
+    assert list(assign_folds(labels, groups, 5, 1)) != list(assign_folds(labels, groups, 5, 2))
+    for seed in range(20):
+        chosen = validation_groups(labels, groups, seed)
+        assert len(chosen) == 4 and "0" not in chosen
 
 
 def test_a_sheet_of_classes_as_people_save_it(boats, tmp_path):
@@ -136,7 +138,7 @@ def test_a_sheet_of_classes_as_people_save_it(boats, tmp_path):
         where = {"data": boats.data, "out": tmp_path / "run"}
         return ships.train("north", model=Bands(), classes=tmp_path / "c.csv", **where)
 
-    with pytest.raises(UABenchError, match=r"(?s)Did you mean 'tug'.*needs a row for tug"):
+    with pytest.raises(UABenchError, match=r"(?s)needs a row for every label.*Did you mean 'tugg'"):
         train("label,class\nmotorboat,small\npassenger,big\ntugg,big\n")
     run = train("My classes\n\nLabel;Class\nMotorboat;small\n;\nPASSENGER;Big\ntug; big\n")
     assert list(run.metrics["seeds"]["42"]["per_class"]) == ["small", "Big"]
@@ -146,11 +148,12 @@ def test_a_sheet_of_classes_as_people_save_it(boats, tmp_path):
     assert moved.metrics["directions"]["north probe:Bands -> north"]["accuracy"]["value"] == 1
 
 
-def test_each_control_changes_one_thing(boats):
-    [segment, *_], clip = read_segments(boats.north), boat_sound("passenger", 3, 0) + 0.01
+def test_each_control_changes_one_thing():
+    clip = boat_sound("passenger", 3, 0) + 0.01
     changed = {
-        name: change(clip.astype(np.float32), segment)
-        for name, change in changes_of(["dc", "tilt", "noise", "channel"]).items()
+        each.name: each.change(clip.astype(np.float32), Scene(16_000, Draws(0), "000"))
+        for own in CONTROLS.values()
+        for each in own
     }
     np.testing.assert_allclose(changed.pop("dc") - clip, 3 * clip.std(), rtol=1e-4)
     for each in changed.values():

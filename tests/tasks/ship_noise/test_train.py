@@ -13,8 +13,8 @@ from uabench_hf.model_adapters.classifiers.resnet import training as fit
 from uabench_hf.model_adapters.classifiers.resnet.batches import LogMelEncoder
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.ship_segments import log_mel_batches
-from uabench_hf.tasks.classification import clips
-from uabench_hf.tasks.classification.segments import read_segments
+from uabench_hf.tasks.classification.sources import Sources
+from uabench_hf.tasks.classification.splitters import in_split
 from uabench_hf.tasks.ship_noise.trained import TrainedModel
 
 
@@ -51,7 +51,7 @@ def test_training_learns_and_reports_mean_and_population_deviation(trained):
 
 def test_the_model_keeps_its_training_statistics_and_no_local_path(trained, boats):
     card = TrainedModel.at(trained.north.path).card
-    features = np.concatenate(list(log_mel_batches(boats.north, "train")))
+    features = np.concatenate(list(log_mel_batches(boats.north, "train", remove_dc=True)))
     assert (card.mean_db, card.deviation_db) == pytest.approx((features.mean(), features.std()))
     assert card.classes == boats.north.info.classes
     for path in trained.north.path.rglob("*.*"):
@@ -66,7 +66,7 @@ def test_the_command_estimates_first_and_does_nothing_twice(train, tmp_path):
     again = train()
     assert "epoch" not in again.err
     assert "In-library test scores" in again.out
-    assert "holds another run" in train("--remove-dc", status=1).err
+    assert "holds another run" in train("--patience", 3, status=1).err
 
 
 def test_an_interrupted_training_ends_with_the_same_weights(train, tmp_path, monkeypatch):
@@ -150,19 +150,35 @@ def test_too_few_classes_or_groups_are_refused(train, tmp_path):
     assert "no validation split" in train(config="few", data=tmp_path / "data", status=1).err
 
 
-def test_features_are_computed_once_and_resume_after_a_kill(boats, monkeypatch):
+def test_features_are_computed_once_and_resume_after_a_kill(boats, monkeypatch, tmp_path):
     expected = np.concatenate(list(log_mel_batches(boats.south, "train", remove_dc=True)))
     expected, encoder = expected.reshape(len(expected), -1), LogMelEncoder(remove_dc=True)
-    stored = clips.CachedClips(boats.south, read_segments(boats.south, ["train"]))
-    path = clips.cache_path(boats.south, "train", encoder)
+    sources = Sources.of([boats.south])
+    stored = sources.audio.clips(in_split(sources, "train"))
+    monkeypatch.setattr("uabench_hf.model_adapters.encoders.cache.cache_folder", lambda _: tmp_path)
     stored.values(encoder)
-    path.with_suffix(".partial").write_bytes(path.read_bytes()[: 3 * expected[0].nbytes + 77])
-    path.unlink()
+    [path] = tmp_path.glob("*/values.f32")
+    path.write_bytes(path.read_bytes()[: 3 * expected[0].nbytes + 77])
     embedded, embed = [], encoder.embed
     monkeypatch.setattr(encoder, "embed", lambda batch: embedded.append(len(batch)) or embed(batch))
     for _ in range(2):
         np.testing.assert_array_equal(stored.values(encoder).read(), expected)
     assert sum(embedded) == len(expected) - 3
+
+
+def test_a_dc_offset_is_kept_only_on_the_papers_libraries(train, boats, tmp_path, monkeypatch):
+    clip = np.random.default_rng(0).normal(0, 0.01, (1, 48_000)).astype(np.float32)
+
+    def hears_offset(run, follows_paper):
+        model = TrainedModel.at(tmp_path / run).load().for_audio(follows_paper)
+        return not np.allclose(model.scores(clip), model.scores(clip + 0.5), atol=1e-3)
+
+    train("--epochs", 1, out="own")
+    train("--epochs", 1, "-M", "remove_dc=false", out="asked")
+    monkeypatch.setattr("uabench_hf.tasks.classification.sources._PAPERS_LIBRARIES", ["table"])
+    train("--epochs", 1, out="papers")
+    assert not hears_offset("own", True) and hears_offset("asked", False)
+    assert hears_offset("papers", True) and not hears_offset("papers", False)
 
 
 def test_two_processes_train_one_model(boats, backbone, tmp_path):

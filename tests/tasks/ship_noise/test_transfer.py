@@ -1,26 +1,24 @@
 import json
-import shutil
 
 import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, f1_score, precision_score
 
 from tests.support.ship_runs import TONES_HZ, import_boats
+from uabench_hf.acoustics import front_end
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.ship_segments import segment_batches
-from uabench_hf.tasks.classification import segments
-from uabench_hf.tasks.ship_noise.directions import Direction
+from uabench_hf.tasks.classification.trial import Trial
 from uabench_hf.tasks.ship_noise.scores.transfer import score_direction
 from uabench_hf.tasks.ship_noise.trained import TrainedModel
 
-LAKE_TO_SEA = Direction(
+LAKE_TO_SEA = Trial(
+    condition="",
     model="m",
     source="lake",
     target="sea",
-    source_classes=["ferry", "skiff", "noise"],
-    target_classes=["liner", "cruiser", "yacht", "tug"],
-    source_shared={"ferry": "big", "skiff": "small"},
-    target_shared={"liner": "big", "cruiser": "big", "yacht": "small", "tug": "work"},
+    answers={"ferry": "big", "skiff": "small", "noise": None},
+    labels={"liner": "big", "cruiser": "big", "yacht": "small", "tug": "work"},
 )
 
 
@@ -37,8 +35,8 @@ def random_rows(count, groups):
     random = np.random.default_rng(3)
     return [
         {
-            "label": random.choice(LAKE_TO_SEA.target_classes),
-            "predicted": random.choice(LAKE_TO_SEA.source_classes),
+            "label": random.choice(list(LAKE_TO_SEA.labels)),
+            "predicted": random.choice(list(LAKE_TO_SEA.answers)),
             "restricted": random.choice(["ferry", "skiff"]),
             "group": str(at % groups),
         }
@@ -50,9 +48,9 @@ def test_scores_agree_with_scikit_learn():
     rows = random_rows(400, groups=20)
     scores = score_direction(LAKE_TO_SEA, rows)
     kept = [row for row in rows if row["label"] != "tug"]  # the source has no "work" class
-    truth, shared = [LAKE_TO_SEA.target_shared[row["label"]] for row in kept], ["big", "small"]
+    truth, shared = [LAKE_TO_SEA.labels[row["label"]] for row in kept], ["big", "small"]
     for field, own in (("restricted", scores["restricted"]), ("predicted", scores)):
-        answers = [LAKE_TO_SEA.source_shared.get(row[field], "unmapped") for row in kept]
+        answers = [LAKE_TO_SEA.answers[row[field]] or "unmapped" for row in kept]
         assert own["accuracy"]["value"] == pytest.approx(accuracy_score(truth, answers))
         macro_f1 = f1_score(truth, answers, labels=shared, average="macro")
         assert own["macro_f1"]["value"] == pytest.approx(macro_f1)
@@ -129,13 +127,7 @@ def test_a_config_that_changed_since_training_is_refused(transfer, trained, tmp_
     assert "trained on another north" in printed.err
 
 
-def test_mismatched_front_ends(transfer, trained, tmp_path, monkeypatch):
-    other = shutil.copytree(trained.south.path, tmp_path / "other")
-    model = TrainedModel.at(other).load()
-    model.card.remove_dc = True
-    model.save(other / "seed-42")
-    printed = transfer(trained.north.path, other, status=1)
-    assert "Mismatched front ends" in printed.err
-    assert "south coarse: DC offset removed" in printed.err
-    monkeypatch.setattr(segments, "FRONT_END", segments.FRONT_END | {"mel_bands": 64})
-    assert "mel_bands is 128, not 64" in transfer(trained.north.path, other, status=1).err
+def test_mismatched_front_ends(transfer, trained, monkeypatch):
+    monkeypatch.setattr(front_end, "FRONT_END", front_end.FRONT_END | {"mel_bands": 64})
+    printed = transfer(trained.north.path, trained.south.path, status=1)
+    assert "mel_bands is 128, not 64" in printed.err

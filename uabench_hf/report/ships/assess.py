@@ -19,7 +19,6 @@ from uabench_hf.scoring.weighted_groups import MIN_GROUPS_PER_CLASS
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.ship_noise import kinds
 from uabench_hf.tasks.ship_noise.diagnostics.confounds import SIGNIFICANCE
-from uabench_hf.tasks.ship_noise.pooling import PooledScores
 from uabench_hf.tasks.ship_noise.scores.assessment import (
     CONSTANT,
     AssessScores,
@@ -28,7 +27,8 @@ from uabench_hf.tasks.ship_noise.scores.assessment import (
     score_assessment,
 )
 from uabench_hf.tasks.ship_noise.scores.metrics import scored
-from uabench_hf.tasks.ship_noise.settings import AssessSettings
+from uabench_hf.tasks.ship_noise.scores.transfer import PooledScores
+from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 from uabench_hf.tasks.ship_noise.trained import TrainedModel
 
 RECORDINGS_SHOWN = 200
@@ -243,22 +243,22 @@ def model_caveats(model: TrainedModel) -> list[str]:
     return caveats
 
 
-def _pairings(settings: AssessSettings) -> list[Block]:
+def _pairings(settings: ExperimentSettings) -> list[Block]:
     """Show how other models' classes were matched, since a verdict depends on it."""
     rows = [
         [
-            direction.model,
+            trial.model,
             label,
             ", ".join(
                 name
-                for name in direction.mapped_source_classes
-                if direction.source_shared[name] == direction.target_shared.get(label)
+                for name in trial.mapped_answers
+                if trial.answers[name] == trial.labels.get(label)
             )
             or "none, so it is left out",
         ]
-        for direction in settings.directions
-        if not direction.in_library
-        for label in direction.target_classes
+        for trial in settings.trials
+        if not trial.in_library
+        for label in trial.labels
     ]
     caption = "The answers that count as right for each of your classes. --mapping changes them."
     columns = ["Model", "Your class", "Its classes"]
@@ -266,7 +266,7 @@ def _pairings(settings: AssessSettings) -> list[Block]:
 
 
 def assessment_section(run: RunFolder) -> Section:
-    metrics, settings = scored(score_assessment, run), AssessSettings.of(run.info)
+    metrics, settings = scored(score_assessment, run), ExperimentSettings.of(run.info)
     unit = metrics["group_by"]
     models = {name: scores for name, scores in metrics["models"].items() if name != CONSTANT}
     class_rows = [

@@ -10,7 +10,7 @@ from uabench_hf.report.section import Block, Figure, Heading, Sample, Samples, T
 from uabench_hf.report.ships.parts import draw_spectra, legend_below
 from uabench_hf.store.run_clips import kept_clip
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.ship_noise.diagnostics.exhibits import SPECTRA_FILE, Spectra
+from uabench_hf.tasks.ship_noise.diagnostics.exhibits import SPECTRA_FILE, Spectra, clip_name
 from uabench_hf.tasks.ship_noise.scores.assessment import worst_mistakes
 
 
@@ -41,15 +41,18 @@ def spectrum_figure(run: RunFolder, other_models: int) -> Figure:
 
 
 def mistake_blocks(run: RunFolder) -> list[Block]:
-    samples, rows = [], []
-    may_play = run.info.redistributable or run.info.execution.get("include_audio")
-    for row in worst_mistakes(run):
+    samples, rows, mistakes = [], [], worst_mistakes(run)
+    tested = {row["config"] for row in mistakes}
+    may_play = all(
+        data.redistributable for data in run.info.all_data if data.config in tested
+    ) or run.info.execution.get("include_audio")
+    for row in mistakes:
         seconds, tenths = divmod(round(10 * row.get("offset_s", 0)), 10)
         start = f"{timedelta(seconds=seconds)}.{tenths}"
         file = row.get("file", row["id"])
         score = f"{row.get('confidence', 0):.2f}"
         rows.append([row["condition"], file, row["label"], row["predicted"], start, score])
-        if may_play and (flac := kept_clip(run, row["id"])):
+        if may_play and (flac := kept_clip(run, clip_name(run, row))):
             lines = [("Model", row["condition"]), ("Score", score)]
             title = f"{file} at {start}"
             samples.append(Sample(title, row["label"], row["predicted"], lines, flac))

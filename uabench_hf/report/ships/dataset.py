@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, TypedDict
 
 import numpy as np
-import soxr
 from scipy import fft
 
 from uabench_hf.acoustics.front_end import PAPER_FRONT_END
@@ -19,13 +18,14 @@ from uabench_hf.acoustics.sonar import (
 )
 from uabench_hf.arrays import Audio
 from uabench_hf.model_adapters.classifiers.card import mean_spectrum_db
+from uabench_hf.model_adapters.encoders.reframing import first_pieces
 from uabench_hf.report.section import Block, Figure, Heading, Paragraph, Report, Section, Table
 from uabench_hf.report.ships.parts import draw_spectra, legend_below
 from uabench_hf.store.config_info import SPLITS
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.store.ship_segments import front_end_of
-from uabench_hf.tasks.classification.clips import SegmentClips
-from uabench_hf.tasks.classification.segments import SEGMENT_S, Segment, read_segments
+from uabench_hf.tasks.classification.clips import SegmentAudio
+from uabench_hf.tasks.classification.segments import Segment, read_segments
 
 MOST_PICTURED_CLASSES = 16
 
@@ -93,22 +93,18 @@ def _facts_table(facts: Mapping[str, ClassFacts]) -> Table:
     return Table("ship-counts", caption, [*columns, "Vessels", "Days"], rows)
 
 
-def _pictured_clips(config: StoredConfig, segments: Sequence[Segment]) -> SegmentClips:
-    """Return the first 3 s of each segment at 16 kHz, so that all configs' pictures compare."""
-    rate_hz, paper = front_end_of(config.info).sample_rate_hz, PAPER_FRONT_END
-
-    def as_papers(clip: Audio, _: Segment) -> Audio:
-        start = soxr.resample(clip, rate_hz, paper.sample_rate_hz)[: paper.segment_samples]
-        return np.pad(start, (0, paper.segment_samples - len(start)), "reflect")
-
-    return SegmentClips(config, segments, as_papers)
+def _pictured_clips(config: StoredConfig, segments: Sequence[Segment]) -> Sequence[Audio]:
+    clips = SegmentAudio({config.info.name: config}).clips(segments)
+    return first_pieces(clips, front_end_of(config.info))
 
 
 def _spectra_figure(config: StoredConfig, members: Mapping[str, Sequence[Segment]]) -> Figure:
     def draw(canvas: Any) -> None:
         axes = canvas.subplots()
         clips = {name: _pictured_clips(config, members[name]) for name in sorted(members)}
-        draw_spectra(axes, {name: mean_spectrum_db(own) for name, own in clips.items()})
+        draw_spectra(
+            axes, {name: mean_spectrum_db(own, PAPER_FRONT_END) for name, own in clips.items()}
+        )
         legend_below(axes, 5)
 
     caption = "Each class's mean log-mel spectrum, over a sample of segments without DC offsets."
@@ -123,13 +119,13 @@ def _sonar_figure(at: int, config: StoredConfig, segments: Sequence[Segment]) ->
     def draw(canvas: Any) -> None:
         clips = standardised(np.stack(list(_pictured_clips(config, shown))))
         lines_db = lofar_db(one_hertz_power(clips))[:, :_LOFAR_HZ]
-        envelopes = band_envelope(fft.rfft(clips), SEGMENT_S, _DEMON_BAND_HZ)
-        rates = demon_power(envelopes, SEGMENT_S, _DEMON_HZ) + 1e-12
+        envelopes = band_envelope(fft.rfft(clips), PAPER_FRONT_END.segment_s, _DEMON_BAND_HZ)
+        rates = demon_power(envelopes, PAPER_FRONT_END.segment_s, _DEMON_HZ) + 1e-12
         rates_db = 10 * np.log10(rates / np.median(rates, axis=1, keepdims=True))
         times_s = [*(each.start_s for each in shown), shown[-1].end_s]
         panels = canvas.subplots(2, 1)
         for axes, values, step_hz in zip(
-            panels, (lines_db, rates_db), (1, 1 / SEGMENT_S), strict=True
+            panels, (lines_db, rates_db), (1, 1 / PAPER_FRONT_END.segment_s), strict=True
         ):
             edges_hz = (np.arange(values.shape[1] + 1) - 0.5) * step_hz
             image = axes.pcolormesh(

@@ -13,7 +13,7 @@ from uabench_hf.report.ships.parts import (
 )
 from uabench_hf.report.ships.training_details import class_blocks, how_trained, kept_epoch
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.ship_noise.controls import TITLES
+from uabench_hf.tasks.classification.controls import CONTROL_TITLES
 from uabench_hf.tasks.ship_noise.scores.metrics import scored
 from uabench_hf.tasks.ship_noise.scores.training import (
     SeedScores,
@@ -23,7 +23,7 @@ from uabench_hf.tasks.ship_noise.scores.training import (
     score_adaptation,
     score_training,
 )
-from uabench_hf.tasks.ship_noise.settings import AdaptSettings, TrainSettings
+from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 from uabench_hf.tasks.ship_noise.trained import seed_condition
 
 _SCORE_COLUMNS = ["Accuracy", "Macro-F1", "Macro-F1, present classes"]
@@ -104,7 +104,7 @@ def _verdict(name: str, metrics: TrainScores) -> str:
 def _pooled_blocks(named: Named) -> list[Block]:
     rows, estimates = [], []
     for name, run, metrics in named:
-        window_s = TrainSettings.of(run.info).window_s or 0
+        window_s = ExperimentSettings.of(run.info).window_s or 0
         for seed, scores in metrics["seeds"].items():
             units = {f"{window_s:g} s window": scores.get("by_window")}
             for unit, pooled in (units | {"recording": scores["by_recording"]}).items():
@@ -132,7 +132,7 @@ def _control_blocks(named: Named) -> list[Block]:
                 cells += [decimal(changed["macro_f1"]["value"]), score_text(loss["macro_f1"], True)]
                 rows.append([name, control, seed, *cells])
                 estimates += [loss["accuracy"], loss["macro_f1"]]
-                used[control] = TITLES[control]
+                used[control] = CONTROL_TITLES.get(control, "your own function")
     caption = (
         "The same models and test segments with one thing changed. A loss is the original minus "
         f"the control, paired. {' '.join(f'{key}: {title}.' for key, title in used.items())} "
@@ -170,7 +170,9 @@ def _training_section(runs: Sequence[RunFolder]) -> Section:
             blocks += confound_blocks(metrics["confounds"])
             checked.add(run.info.digest)
     verdicts = [_verdict(name, metrics) for name, _, metrics in named]
-    verdicts += dict.fromkeys(each for run in runs for each in TrainSettings.of(run.info).caveats)
+    verdicts += dict.fromkeys(
+        each for run in runs for each in ExperimentSettings.of(run.info).caveats
+    )
     return Section(f"In-library scores: {protocol}", verdicts, blocks)
 
 
@@ -178,15 +180,13 @@ def training_sections(runs: Sequence[RunFolder]) -> list[tuple[Section, list[Run
     """Return a section for each protocol, since scores compare only within one."""
     by_protocol: dict[str, list[RunFolder]] = {}
     for run in runs:
-        by_protocol.setdefault(TrainSettings.of(run.info).protocol.model_dump_json(), []).append(
-            run
-        )
+        by_protocol.setdefault(ExperimentSettings.of(run.info).title, []).append(run)
     return [(_training_section(own), own) for own in by_protocol.values()]
 
 
 def adaptation_section(run: RunFolder) -> Section:
-    settings, methods = AdaptSettings.of(run.info), scored(score_adaptation, run)["methods"]
-    direction, seeds = f"{settings.source} to {run.info.config}", len(settings.seeds)
+    settings, methods = ExperimentSettings.of(run.info), scored(score_adaptation, run)["methods"]
+    direction, seeds = f"{settings.trials[0].source} to {run.info.config}", len(settings.seeds)
     first = _first_seed(next(iter(methods.values())))
     results = ", ".join(
         f"{name} {_spread(metrics['over_seeds']['macro_f1'], seeds)}"
@@ -201,7 +201,7 @@ def adaptation_section(run: RunFolder) -> Section:
         _summary_table(
             "ship-adaptation",
             f"Adaptation from {direction}: target test scores on the shared classes "
-            f"({', '.join(settings.classes)}).",
+            f"({', '.join(settings.trials[0].classes)}).",
             list(methods.items()),
         ),
         Paragraph(

@@ -14,10 +14,10 @@ from uabench_hf.report.section import Block, Figure, Paragraph, Table
 from uabench_hf.report.ships.parts import NOT_APPLICABLE, class_cells
 from uabench_hf.store.run_folder import RunFolder, RunInfo
 from uabench_hf.tasks.ship_noise.scores.training import SeedScores
-from uabench_hf.tasks.ship_noise.settings import Settings, TrainSettings
+from uabench_hf.tasks.ship_noise.settings import ExperimentSettings, ShipSettings
 
 
-class _NetworkSettings(Settings):
+class _NetworkSettings(ShipSettings):
     recipe: Recipe | None = None
     remove_dc: bool = False
     selection: str = ""
@@ -81,7 +81,7 @@ def _weights_figure(name: str, trained: Mapping[str, int], used: Floats) -> Figu
 
 
 def class_blocks(run: RunFolder, seed: str, scores: SeedScores) -> list[Block]:
-    info, settings = run.info, TrainSettings.of(run.info)
+    info, settings = run.info, ExperimentSettings.of(run.info)
     caption, columns = f"{info.model_name}, seed {seed}, by class.", ["Class"]
     rows = {name: [name] for name in scores["per_class"]}
     figures: list[Block] = []
@@ -100,7 +100,7 @@ def class_blocks(run: RunFolder, seed: str, scores: SeedScores) -> list[Block]:
                 row.append(f"{weights[name]:.4g}" if name in weights else "not trained")
             caption += f" The heaviest weighs {used.max() / used.min():,.1f} times the lightest."
             figures.append(_weights_figure(info.model_name, trained, used))
-    if view := settings.protocol.view:
+    if view := settings.label_map:
         merged = [name for name in view.classes if view.members(name) != [name]]
         caption += "".join(f" {name}: {', '.join(view.members(name))}." for name in merged)
     cells = [row + class_cells(scores["per_class"][name]) for name, row in rows.items()]

@@ -18,7 +18,7 @@ from uabench_hf.report.ships.parts import (
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.ship_noise.scores.metrics import scored
 from uabench_hf.tasks.ship_noise.scores.transfer import DirectionScores, score_transfer
-from uabench_hf.tasks.ship_noise.settings import TransferSettings
+from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 
 _DESTINATIONS_SHOWN = 3
 _OUTCOMES = {"beats": "yes", "unclear": "not shown", "fails": "no"}
@@ -226,7 +226,7 @@ def _detail_tables(directions: Sequence[Scores]) -> list[Table]:
 
 
 def transfer_section(run: RunFolder) -> Section:
-    metrics, settings = scored(score_transfer, run), TransferSettings.of(run.info)
+    metrics, settings = scored(score_transfer, run), ExperimentSettings.of(run.info)
     every = list(metrics["directions"].values())
     directions = [each for each in every if each["is_classification"]]
     one_class = [each for each in every if not each["is_classification"]]
@@ -242,10 +242,8 @@ def transfer_section(run: RunFolder) -> Section:
         rows = _score_rows(within, "macro_f1_present")
         columns = [*columns, "Macro-F1, present classes"]
         blocks.append(Table("ship-in-library", caption, columns, rows, 3, headline=True))
-    notes = [f"Left out: {reason}" for reason in settings.left_out or []]
-    if settings.remove_dc:
-        notes.append("The DC offset was removed, which the paper does not do.")
+    notes = [f"Left out: {reason}" for reason in settings.left_out]
     by_class, destinations = _detail_tables([*(across or within), *one_class])
     blocks += [*map(Paragraph, notes), by_class, replace(destinations, headline=bool(one_class))]
-    verdicts = [*map(_one_class_verdict, one_class), *_verdicts(across, within)]
+    verdicts = [*map(_one_class_verdict, one_class), *_verdicts(across, within), *settings.caveats]
     return Section("Transfer between ship libraries", verdicts, blocks)
