@@ -182,8 +182,8 @@ def _in_library_run(
         if answered := [row for row in rows if row.text("id") in unknown]:
             raise UABenchError(
                 f"{answered[0].where}: the {protocol.group_by} of this segment is unknown, as it "
-                f"is for {len(unknown):,} in all. They could be of a tested {protocol.group_by}, so "
-                "leave them out of every fold and of the sheet."
+                f"is for {len(unknown):,} in all. They could be of a tested {protocol.group_by}, "
+                "so leave them out of every fold and of the sheet."
             )
     trial = own_trial(condition, label_map, protocol, sources).but(seed=defaults.SEED)
     answers = _read_answers(sheet, rows, trial, tested)
