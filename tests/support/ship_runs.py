@@ -10,7 +10,13 @@ from uabench_hf.store.dataset_folder import LocalFolder
 
 TONES_HZ = {"motorboat": 2400, "passenger": 700, "tug": 150}
 SHARED = {"motorboat": "small_fast_craft", "passenger": "passenger_ship", "tug": "tug"}
-FAST = ("--epochs", 4, "--batch-size", 4, "--learning-rate", 0.01, "--recipe", "coarse")
+FAST = {"--epochs": 4, "--batch-size": 4, "--learning-rate": 0.01, "--recipe": "coarse"}
+
+
+def with_defaults(defaults, *options):
+    """A flag cannot be given twice, so a default is left out where the options have it."""
+    kept = [part for pair in defaults.items() if pair[0] not in options for part in pair]
+    return [*kept, *options]
 
 
 def save_tiny_backbone(folder):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import soundfile
-from scipy.signal import welch
+from scipy.signal import butter, sosfilt, welch
 
 import uabench_hf
 from tests.support.own_models import bands
@@ -16,13 +16,15 @@ from uabench_hf.tasks.classification.controls import CONTROLS
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    """Two classes that differ only near 12 kHz."""
+    """Two classes that differ only above 9 kHz."""
     root = tmp_path_factory.mktemp("sonar")
     for at in range(12):
-        label, hertz = [("low", 11_000), ("high", 13_500)][at % 2]
-        tone = 0.1 * np.sin(2 * np.pi * hertz * np.arange(6 * 32_000) / 32_000)
+        label, band_hz = [("low", (9_000, 12_000)), ("high", (12_000, 15_000))][at % 2]
+        white = np.random.default_rng(at).normal(0, 0.02, (2, 6 * 32_000))
+        sound = white[0] + 10 * sosfilt(
+            butter(12, band_hz, "band", fs=32_000, output="sos"), white[1]
+        )
         (root / "audio" / label).mkdir(parents=True, exist_ok=True)
-        sound = tone * np.hanning(len(tone)) + np.random.default_rng(at).normal(0, 0.02, len(tone))
         soundfile.write(root / "audio" / label / f"{at}.wav", sound, 32_000)
     for name, options in {
         "wide": {"sample_rate": 32_000, "segment_seconds": 6},

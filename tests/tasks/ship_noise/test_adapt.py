@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.ship_runs import FAST, import_boats
+from tests.support.ship_runs import FAST, import_boats, with_defaults
 from uabench_hf.tasks.classification import sources as task
 
 
@@ -11,8 +11,8 @@ from uabench_hf.tasks.classification import sources as task
 def adapt(cli, boats, backbone, tmp_path):
     def invoke(*arguments, data=boats.data, out="run", status=0):
         where = ("--data", data, "--backbone", backbone, "--out", tmp_path / out)
-        options = (*FAST[2:], "--epochs", 2, "--seeds", 42)
-        return cli("ships", "adapt", *options, *arguments, *where, status=status)
+        options = with_defaults({**FAST, "--epochs": 2, "--seeds": 42}, *arguments)
+        return cli("ships", "adapt", *options, *where, status=status)
 
     return invoke
 

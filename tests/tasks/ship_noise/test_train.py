@@ -6,7 +6,7 @@ from safetensors.numpy import load_file
 from sklearn.metrics import accuracy_score, f1_score
 
 from tests.support.launch import in_two_processes
-from tests.support.ship_runs import FAST, import_boats
+from tests.support.ship_runs import FAST, import_boats, with_defaults
 from uabench_hf import open_run
 from uabench_hf.model_adapters import checkpoints
 from uabench_hf.model_adapters.classifiers.resnet import training as fit
@@ -21,8 +21,8 @@ from uabench_hf.tasks.ship_noise.trained import TrainedModel
 @pytest.fixture
 def train(cli, boats, backbone, tmp_path):
     def invoke(*options, config="north", data=boats.data, out="run", status=0):
-        where = ("--data", data, "--backbone", backbone, "--out", tmp_path / out)
-        return cli("ships", "train", config, *where, *FAST, *options, status=status)
+        usual = {"--data": data, "--backbone": backbone, "--out": tmp_path / out, **FAST}
+        return cli("ships", "train", config, *with_defaults(usual, *options), status=status)
 
     return invoke
 
@@ -184,7 +184,9 @@ def test_a_dc_offset_is_kept_only_on_the_papers_libraries(train, boats, tmp_path
 def test_two_processes_train_one_model(boats, backbone, tmp_path):
     where = ("--data", boats.data, "--backbone", backbone, "--out", tmp_path)
     uneven = ("--batch-size", 7, "--epochs", 10)
-    printed = in_two_processes("ships", "train", "north", *where, *FAST, *uneven, "--json")
+    printed = in_two_processes(
+        "ships", "train", "north", *where, *with_defaults(FAST, *uneven), "--json"
+    )
     assert RunFolder(tmp_path).info.execution["processes"] == 2
     assert len(RunFolder(tmp_path).complete_rows()) == boats.north.info.rows("test")
     scores = json.loads(printed)["seeds"]["42"]
