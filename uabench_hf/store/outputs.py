@@ -102,6 +102,10 @@ def set_aside(path: Path) -> None:
     note(f"{path} is kept as {kept.name}, in case you had edited it.")
 
 
+def _holds(path: Path, content: Content) -> bool:
+    return path.read_bytes() == (content.encode() if isinstance(content, str) else content)
+
+
 def _stage(content: Content, path: Path) -> str:
     """Write a file in full where it harms nothing, and return its hash."""
     if callable(content):
@@ -222,16 +226,23 @@ class OutputFolder:
             ledger.flush()
             os.fsync(ledger.fileno())
 
-    def write_beside(self, name: str, content: Content) -> Path:
-        """Write a file. If the user's is in its place, write NAME.new.SUFFIX. Return the path."""
-        with suppress(UsersFileError):
-            self.write({name: content})
-            return self.path / name
+    def name_beside(self, name: str, content: Content) -> str:
+        """Return this name or, if the user's file has it, NAME.new.SUFFIX."""
+        state, path = self.state(name), self.path / name
+        if not state.is_users or (path.is_file() and _holds(path, content)):
+            return name
         others = (each.as_posix() for each in _names_beside(Path(name), "new"))
         other = next(each for each in others if not self.state(each).is_users)
-        self.write({other: content})
-        warn(f"{self.path / name} {self.state(name).value}, so it stays. The new one is {other}.")
-        return self.path / other
+        warn(f"{path} {state.value}, so it stays. The new one is {other}.")
+        if name in self._entries:
+            self._entries[name].group = None  # it is no stale file to warn of again
+        return other
+
+    def write_beside(self, name: str, content: Content) -> Path:
+        """Write a file, beside the user's if that is in its place. Return its path."""
+        name = self.name_beside(name, content)
+        self.write({name: content})
+        return self.path / name
 
     def remove(self, name: str) -> bool:
         """Remove a file if it is ours and unedited. Return whether it is gone."""

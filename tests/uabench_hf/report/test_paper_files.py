@@ -122,6 +122,18 @@ def small_report(*names):
     return Report([Section("t", [], [*tables, figure])], [])
 
 
+def test_an_export_goes_beside_the_users_files_in_a_folder_and_refuses_a_named_one(tmp_path):
+    (tmp_path / "report.tex").write_text("my paper")
+    export(small_report("table"), tmp_path, "latex")
+    (tmp_path / "tex/table.tex").write_text("my table")
+    written = export(small_report("table"), tmp_path, "latex")
+    assert {tmp_path / "report.new.tex", tmp_path / "tex/table.new.tex"} <= set(written)
+    with pytest.raises(ValueError, match=r"report\.tex was not written by uabench"):
+        export(small_report("table"), tmp_path / "report.tex", None)
+    kept = [(tmp_path / name).read_text() for name in ("report.tex", "tex/table.tex")]
+    assert kept == ["my paper", "my table"]
+
+
 def test_exporting_again_removes_only_its_own_stale_files(tmp_path):
     def files():
         return {path for path in tmp_path.rglob("[!.]*") if path.is_file()}

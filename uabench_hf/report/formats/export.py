@@ -134,5 +134,7 @@ def export(report: Report, out: Path, format_name: str | None) -> list[Path]:
         folder, group = out.parent, out.name
         files = _document(report, own_format, out.name, f"{_slug(out.stem)}-figures")
     with writing_outputs(folder) as outputs:
+        if own_format is None:  # the user chose the folder, and we chose the names in it
+            files = {outputs.name_beside(name, content): content for name, content in files.items()}
         outputs.write(files, group=group)
     return [folder / name for name in files]
