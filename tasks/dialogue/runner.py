@@ -34,6 +34,7 @@ from uabench_hf.tasks.dialogue.records import Records, balanced_subset
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
 from uabench_hf.tasks.dialogue.samples import chosen_samples, judged_originals
 from uabench_hf.tasks.dialogue.scores.scorer import with_letters
+from uabench_hf.tasks.dialogue.scores.truthfulness import add_true_values
 from uabench_hf.tasks.dialogue.settings import RunSettings
 
 DEFAULT_BATCH_SIZE = 16
@@ -244,4 +245,5 @@ def run_dialogues(
             run = declare_training(run, identity.get(TRAINED))
             if sum("error" not in row for row in run.rows()) == len(jobs):
                 _keep_samples(run, plan, config.info.redistributable or include_audio)
+                add_true_values(run, config.folder)
     return run

@@ -1,5 +1,6 @@
 """One record of a run: its dialogue, and the clip that the model heard."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
 from uabench_hf.tasks.dialogue.samples import dialogue_lines, sample_questions
 from uabench_hf.tasks.dialogue.scores.analyses import predicted_column
 from uabench_hf.tasks.dialogue.scores.judged import judge_rows
+from uabench_hf.tasks.dialogue.scores.true_values import kept_true_values
+from uabench_hf.tasks.dialogue.scores.truthfulness import add_true_values, judged_claims
 from uabench_hf.tasks.dialogue.settings import RunSettings
 
 
@@ -32,6 +35,8 @@ class ShownRecord:
     """(speaker, text) pairs."""
     clip: Path | None = None
     """Where the clip was written."""
+    claims: Sequence[tuple[str, str, bool]] = ()
+    """What the explanation states: each claim's kind, its words, and whether it is true."""
 
     def __str__(self) -> str:
         lines = [
@@ -40,6 +45,9 @@ class ShownRecord:
         ]
         for speaker, text in self.dialogue:
             lines += ["", f"{speaker}:", *(f"  {line}" for line in text.split("\n"))]
+        if self.claims:
+            lines += ["", "Claims:"]
+            lines += [f"  {held}: {words} ({kind})" for kind, words, held in self.claims]
         return "\n".join(lines)
 
 
@@ -90,6 +98,8 @@ def find_record(
     if audio is None and (found := _from_dataset(run, row, folder)):
         questions, audio = found
     system = settings.prompts.system if settings.prompts else None
+    add_true_values(run, folder)
+    claims = judged_claims(judgement.explanation or "", kept_true_values(run).get(record_id))
     shown = ShownRecord(
         id=record_id,
         model=run.info.model_name,
@@ -98,5 +108,6 @@ def find_record(
         predicted_class=predicted_column(judgement),
         outcome=judgement.outcome,
         dialogue=dialogue_lines(system, questions, row["replies"]),
+        claims=[(claim.kind, claim.words, held) for claim, held in claims],
     )
     return shown, audio

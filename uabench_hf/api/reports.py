@@ -13,13 +13,17 @@ from uabench_hf.report.section import Report
 from uabench_hf.run_kinds import comparison_of, report_of
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
 from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.tasks.dialogue.scores.truthfulness import add_true_values
 
 
 def _report(runs: list[Path], config: str | None, data: Location, include_audio: bool) -> Report:
     if not runs and config is None:
         raise UABenchError("Name at least one run folder, or a config with --config.")
     stored = None if config is None else open_config(open_folder(data), config)
-    report = report_of([RunFolder(path) for path in as_run_paths(runs)])
+    folders = [RunFolder(path) for path in as_run_paths(runs)]
+    for folder in folders:
+        add_true_values(folder, open_folder(data))
+    report = report_of(folders)
     if stored is not None:
         # Imported here because they load matplotlib.
         from uabench_hf.report.dialogue.dataset import dataset_report

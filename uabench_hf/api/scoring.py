@@ -18,6 +18,7 @@ from uabench_hf.tasks.dialogue.importers.official_files import find_files
 from uabench_hf.tasks.dialogue.importers.official_predictions import import_predictions
 from uabench_hf.tasks.dialogue.importers.outside_predictions import first_line_has, import_answers
 from uabench_hf.tasks.dialogue.scores.scorer import score_dialogue_run
+from uabench_hf.tasks.dialogue.scores.truthfulness import add_true_values
 from uabench_hf.tasks.ship_noise.experiments.external import Task, score_predictions
 
 _INSPECT_SUFFIXES = (".eval", ".json")
@@ -95,7 +96,9 @@ def _score_files(
     else:
         with tempfile.TemporaryDirectory() as scratch:
             folder = _import_harness_files(paths, config, data, name, Path(scratch))
+            add_true_values(folder, open_folder(data))
             return _rescored(declare_training(folder, trained), decoder)
+    add_true_values(folder, open_folder(data))
     folder = declare_training(folder, trained)
     return finish_run(folder) if decoder is None else _rescored(folder, decoder)
 
@@ -177,4 +180,5 @@ def score(
         decoder=load_decoder(decoder or defaults.DECODER),
         name=name,
     )
+    add_true_values(folder, stored.folder)
     return finish_run(declare_training(folder, trained))

@@ -81,6 +81,14 @@ class Mistake(TypedDict):
     of: int
 
 
+class ClaimScores(TypedDict):
+    """Whether what the n explanations state is true."""
+
+    n: int
+    rates: dict[str, Estimates]
+    """By kind of claim, or "all": the shares that are "true", "false" and "no_claim"."""
+
+
 class Scores(TypedDict):
     n: int
     groups: int
@@ -96,6 +104,8 @@ class Metrics(Scores, Variations):
     """By condition."""
     verdicts: DialogueVerdicts
     commonest_mistake: Mistake | None
+    claims: dict[str, ClaimScores] | None
+    """By condition. None if the run lacks the true values to check them against."""
     format_version: int
     kind: str
     config: str

@@ -8,7 +8,7 @@ import numpy as np
 from uabench_hf.arrays import Floats
 from uabench_hf.files import json_sha256
 from uabench_hf.scoring.intervals import rate
-from uabench_hf.store.run_folder import RunFolder, RunInfo
+from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.declaration import is_trained
 from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder
 from uabench_hf.tasks.dialogue.protocol import OUTCOMES, Judgement, standard_choices
@@ -37,6 +37,7 @@ from uabench_hf.tasks.dialogue.scores.results import (
     References,
     Scores,
 )
+from uabench_hf.tasks.dialogue.scores.truthfulness import claim_scores
 from uabench_hf.tasks.dialogue.scores.variations import score_variations
 from uabench_hf.tasks.dialogue.scores.verdicts import (
     commonest_mistake,
@@ -123,7 +124,8 @@ def score_conditions(conditions: Conditions) -> Scores:
     )
 
 
-def metrics_of(info: RunInfo, settings: RunSettings, conditions: Conditions) -> Metrics:
+def metrics_of(run: RunFolder, settings: RunSettings, conditions: Conditions) -> Metrics:
+    info = run.info
     scores = score_conditions(conditions)
     replies = {name: reply_counts(judged.every_asking) for name, judged in conditions.items()}
     return {
@@ -143,6 +145,7 @@ def metrics_of(info: RunInfo, settings: RunSettings, conditions: Conditions) -> 
         "replies": replies,
         "verdicts": dialogue_verdicts(conditions, scores, replies),
         "commonest_mistake": commonest_mistake(conditions[ORIGINAL]),
+        "claims": claim_scores(run, conditions),
     }
 
 
@@ -150,13 +153,13 @@ def score_dialogue_run(run: RunFolder, decoder: NamedDecoder | None = None) -> M
     """Return the content of metrics.json, by the run's own decoder unless given another."""
     settings = RunSettings.of(run)
     if decoder is None:
-        return metrics_of(run.info, settings, run.once(judged_conditions))
+        return metrics_of(run, settings, run.once(judged_conditions))
     settings = settings.changed(**decoder.settings)
     rows = [
         with_letters(row, decoder, settings.classes) for row in checked_rows(run.complete_rows())
     ]
     conditions = judged_by_condition(rows, settings.versioned_decoder, settings.classes)
-    return metrics_of(run.info, settings, conditions)
+    return metrics_of(run, settings, conditions)
 
 
 def judged_rows(run: RunFolder) -> list[dict[str, object]]:

@@ -112,10 +112,10 @@ def keep_true_values(
     write_atomically(run.path / TRUE_VALUES_FILE, _BY_ID.dump_json(values, exclude_defaults=True))
 
 
-def kept_true_values(run: RunFolder) -> dict[str, TrueValues] | None:
+def kept_true_values(run: RunFolder) -> dict[str, TrueValues]:
     path = run.path / TRUE_VALUES_FILE
     try:
-        return _BY_ID.validate_json(path.read_bytes()) if path.exists() else None
+        return _BY_ID.validate_json(path.read_bytes()) if path.exists() else {}
     except ValidationError:
         raise UABenchError(
             f"{path} is damaged. Delete it, and `uabench score` writes it again."

@@ -1,10 +1,24 @@
 """Are the frequencies, durations, rates and directions that an explanation states true?"""
 
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
 import pytest
 
+import uabench_hf
+from uabench_hf.model_adapters.baselines import ConstantModel
 from uabench_hf.tasks.dialogue.scores.claim_checks import is_true
 from uabench_hf.tasks.dialogue.scores.claims import claims_in
-from uabench_hf.tasks.dialogue.scores.true_values import TrueValues
+from uabench_hf.tasks.dialogue.scores.true_values import (
+    TRUE_VALUES_FILE,
+    TrueValues,
+    true_values_of,
+)
+
+DATA = Path(__file__).parents[2] / "data"
 
 DOWN = TrueValues(
     leaf="LFM", clip_s=10, signal_s=1.2, center_hz=2500, bandwidth_hz=1000, upward=False
@@ -112,3 +126,86 @@ def test_plain_statements_are_judged(truth, text, expected):
 )
 def test_what_is_not_plain_is_left_unjudged(truth, text):
     assert judged(text, truth) == ""
+
+
+def labels_of(claim, record):
+    """Return the model's labels for the words of a claim."""
+    text = " ".join(re.sub(r"[*`]", "", record["text"].lower()).split())
+
+    def places(words):
+        found = re.finditer(re.escape(re.sub(r"[*`]", "", words.lower())), text)
+        return {at for each in found for at in range(*each.span())}
+
+    alike = [label for label in record["claims"] if label["kind"] == claim.kind]
+    labels = [label for label in alike if places(label["quote"]) & places(claim.words)]
+    if claim.kind == "direction":  # "from 2 to 3 kHz" gives it, where the label quotes "climbs"
+        return labels or alike
+    listed = [each for each in claims_in(record["text"]) if each.words == claim.words]
+    if len(labels) == len(listed) > 1:  # "tonals at 230 Hz and 1.9 kHz" has a label for each
+        return [labels[listed.index(claim)]]
+    return labels
+
+
+def test_at_most_2_percent_of_model_labelled_claims_are_judged_wrongly():
+    """The explanations and labels are a model's, written without sight of the parser."""
+    lines = (DATA / "model-labelled-explanations.jsonl").read_text("utf-8").splitlines()
+    is_right = []
+    for record in map(json.loads, lines):
+        cells = record | {"source_parameters": json.dumps(record["source_parameters"])}
+        truth = true_values_of(record["leaf"], cells)
+        for claim in claims_in(record["text"]):
+            if (verdict := is_true(claim, truth)) is not None:
+                labels = {label["is_true"] for label in labels_of(claim, record)}
+                is_right.append(labels == {verdict})
+    assert len(lines) >= 200 and len(is_right) >= 250
+    assert is_right.count(False) <= 0.02 * len(is_right)
+
+
+def test_the_authors_parameters_are_read_too():
+    def values(leaf, **source):
+        cells = {"duration_s": 9, "center_frequency_hz": 1000, "bandwidth_hz": 600}
+        return true_values_of(leaf, cells | {"source_parameters": json.dumps(source)})
+
+    sweep = values("LFM", pulse_width_s=1.2, sweep_direction="downsweep")
+    assert (sweep.signal_s, sweep.upward) == (1.2, False)
+    keyed = values("2FSK", symbol_rate_baud=100, modulation_index_h=4, num_symbols=800)
+    assert (keyed.signal_s, keyed.tones_hz) == (8, (800, 1200))
+    assert values("CW", pulse_width_s="long") == TrueValues(leaf="CW", clip_s=9, center_hz=1000)
+
+
+class Measuring:
+    """Calls everything CW, and states the strongest frequency that it measures."""
+
+    def identity(self):
+        return {"name": "measuring"}
+
+    def reply(self, dialogues):
+        return [
+            self.explain(each.audio) if each.turn == 3 else ConstantModel("CW").reply([each])[0]
+            for each in dialogues
+        ]
+
+    def explain(self, audio):
+        peak_hz = np.abs(np.fft.rfft(audio)).argmax() * 16_000 / len(audio) or 20
+        return f"A tone at {peak_hz:.0f} Hz. The clip is {len(audio) / 16_000:.2f} s long."
+
+
+def test_a_run_is_scored_reported_and_shown_with_its_claims(cli, tiny_data, tmp_path):
+    out = tmp_path / "run"
+    run = uabench_hf.run(Measuring(), "tiny-eval", controls=["silence"], data=tiny_data, out=out)
+    heard, silent = (run.metrics["claims"][name] for name in ("original", "silence"))
+    assert heard["n"] == 16 and heard["rates"]["frequency"]["false"]["value"] == 0
+    assert heard["rates"]["frequency"]["true"]["value"] >= 0.5
+    assert heard["rates"]["rate"]["no_claim"]["value"] == 1
+    assert silent["rates"]["duration"]["true"]["value"] == 1
+    assert silent["rates"]["all"]["false"]["value"] == 1
+
+    # As release 0.2 stored it.
+    stored = shutil.copytree(out, tmp_path / "stored")
+    (stored / TRUE_VALUES_FILE).unlink()
+    assert "could not be checked: measuring" in cli("report", stored, "--data", tmp_path).out
+    assert uabench_hf.score(stored, data=tiny_data).metrics["claims"] == run.metrics["claims"]
+    assert "Is the explanation true?" in cli("report", stored, "--data", tmp_path).out
+    tone = next(each for each in run.to_pandas()["id"] if each.startswith("cw"))
+    shown = run.show(tone, out=tmp_path / "clip.wav", data=tiny_data)
+    assert re.search(r"True: \d+ hz \(frequency\)", str(shown))

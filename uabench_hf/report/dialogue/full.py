@@ -61,6 +61,15 @@ def _explanation_blocks(runs: tables.AnalysedRuns) -> list[Block]:
     blocks: list[Block] = [Heading("Explanations")]
     if explaining:
         blocks += tables.lexical_tables(explaining)
+    if (claims := tables.claims_table(explaining)).rows:
+        blocks.append(claims)
+    if unchecked := ", ".join(label for label, run in explaining.items() if not run["claims"]):
+        blocks.append(
+            Paragraph(
+                f"The values that these models state could not be checked: {unchecked}. To check "
+                "them, score the run with --data and the dataset folder that holds its config."
+            )
+        )
     if others := ", ".join(label for label in runs if label not in explaining):
         blocks.append(Paragraph(f"No explanation of a leaf that has terms was given by: {others}."))
     return blocks

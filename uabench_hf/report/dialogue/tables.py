@@ -14,7 +14,13 @@ from uabench_hf.report.dialogue.summary import (
 from uabench_hf.report.section import Table, p_value_text, percent, with_best, with_interval
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
 from uabench_hf.tasks.dialogue.scores.analyses import TERCILES
+from uabench_hf.tasks.dialogue.scores.claim_checks import (
+    FALSE_BEYOND,
+    LINE_TRUE_WITHIN,
+    TRUE_WITHIN,
+)
 from uabench_hf.tasks.dialogue.scores.results import AnalysedRun, PartScores
+from uabench_hf.tasks.dialogue.scores.truthfulness import ALL_KINDS, FINDINGS
 from uabench_hf.taxonomy import L2_TITLES
 
 AnalysedRuns = Mapping[str, AnalysedRun]
@@ -183,6 +189,26 @@ def tercile_table(runs: AnalysedRuns) -> Table:
     columns = ["Leaves", "Model", "n", "Low", "Middle", "High", "High minus low"]
     table = Table("terciles", caption, columns, rows, label_columns=2)
     return with_best_model(table, runs, columns[3:-1], within=0)
+
+
+def claims_table(runs: AnalysedRuns) -> Table:
+    rows = []
+    for label, run in runs.items():
+        for condition, scores in (run["claims"] or {}).items():
+            for kind, shares in scores["rates"].items():
+                if kind == ALL_KINDS or shares["no_claim"]["value"] != 1:
+                    cells = [with_interval(shares[finding]) for finding in FINDINGS]
+                    rows.append([label, condition, kind, f"{scores['n']:,}", *cells])
+    caption = (
+        "Is the explanation true? Stated frequencies, durations, rates and sweep directions, "
+        "checked against the record's true values, in percent of the n explanations. One false "
+        f"claim makes an explanation false. A value is true within {TRUE_WITHIN:.0%} of the "
+        f"truth ({LINE_TRUE_WITHIN:.0%} for a ship's line), and false beyond {FALSE_BEYOND:.0%}. "
+        "What lies between, or is not plainly worded, counts as no claim. A control's row shows "
+        "how often a claim is true without the record's audio."
+    )
+    columns = ["Model", "Audio", "Claims", "n", "True", "False", "No claim"]
+    return Table("claims", caption, columns, rows, 3)
 
 
 def lexical_tables(runs: AnalysedRuns) -> list[Table]:
