@@ -23,7 +23,8 @@ _MOST_INGREDIENTS = 20_000
 _MOST_LEVELS = 40
 _WEIGHTS_SUFFIXES = {".npy", ".npz", ".pt", ".pth", ".bin", ".ckpt", ".safetensors", ".onnx", ".h5"}
 _WEIGHTS_SUFFIXES |= {".pkl", ".joblib", ".json", ".yaml"}
-_INSTALLED = {Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "purelib", "platlib")}
+_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
+_INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 
 
 def _local_file(module_name: str | None) -> Path | None:
@@ -31,7 +32,11 @@ def _local_file(module_name: str | None) -> Path | None:
     file = getattr(sys.modules.get(module_name or ""), "__file__", None)
     if not file or not isfile(file) or str(module_name).partition(".")[0] == "uabench_hf":  # noqa: PTH113
         return None
-    return Path(file) if _INSTALLED.isdisjoint(Path(file).resolve().parents) else None
+    path = Path(file)
+    is_installed = path.is_relative_to(_STANDARD_LIBRARY) or _INSTALL_FOLDERS.intersection(
+        path.parts
+    )
+    return None if is_installed else path
 
 
 def _weights_files(text: str) -> list[Path]:
@@ -81,7 +86,7 @@ def _walk(value: Any, name: str, home: str, seen: dict[int, Any]) -> Iterator[tu
         yield name, repr(value)
     elif isinstance(value, np.ndarray) or type(value).__name__ in ("Tensor", "Parameter"):
         array = value if isinstance(value, np.ndarray) else value.detach().float().cpu().numpy()
-        yield name, hashlib.sha256(array.tobytes()).hexdigest()
+        yield name, hashlib.sha256(np.asarray(array).tobytes()).hexdigest()
     elif id(value) not in seen and name.count(".") < _MOST_LEVELS:
         seen[id(value)] = value  # kept alive, or another object could take its id
         module = (

@@ -73,7 +73,7 @@ def test_what_cannot_be_adapted_is_named(adapt, tmp_path):
 
 
 def test_two_configs_of_the_same_recordings_are_refused(cli, tmp_path, backbone):
-    import_boats(tmp_path, "one", ["tug", "motorboat"] * 6)
-    import_boats(tmp_path, "two", ["tug", "motorboat"] * 3)
+    import_boats(tmp_path, "one", ["passenger", "motorboat"] * 6)
+    import_boats(tmp_path, "two", ["passenger", "motorboat"] * 3)
     where = ["--backbone", backbone, "--data", tmp_path / "data", "--out", tmp_path / "run"]
     assert "no audio in common" in cli("ships", "adapt", "one", "two", *where, status=1).err
