@@ -203,7 +203,7 @@ COMMANDS = (
         "ships transfer",
         "ship_experiments:transfer",
         results.run,
-        "Score every trained model on every other library, with no adaptation.",
+        "Score every trained model on every other library.",
         example="runs/shipsear runs/vtuad --out runs/transfer",
         repeated=("model",),
     ),
@@ -218,9 +218,9 @@ COMMANDS = (
         "ships adapt",
         "ship_training:adapt",
         results.run,
-        "Compare source-only training, CORAL, MMD and the target oracle on the shared classes. "
-        "The hyperparameters are ours: the paper does not give them.",
-        example="vtuad shipsear --out runs/vtuad-to-shipsear",
+        "Compare ways to adapt a model from one config to another: without the target's labels, "
+        "or with a few labelled recordings (--shots).",
+        example="vtuad shipsear --model probe:acoustic --shots 1,5 --out runs/shots",
     ),
     Command(
         "ships assess",
