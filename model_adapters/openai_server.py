@@ -84,6 +84,8 @@ def _listed_letters(response: ChatCompletion, dialogue: Dialogue) -> dict[str, f
 
 
 class ServerModel:
+    takes_spectrogram = True  # a server that cannot take one answers with an error
+
     def __init__(self, name: str, options: ServerOptions, key: str | None) -> None:
         import openai
 
@@ -147,6 +149,9 @@ class ServerModel:
             clip = {"data": wav_base64(dialogue.audio, self._options.pcm16), "format": "wav"}
             part = {"type": "input_audio", "input_audio": clip}
             opening.insert(0 if self._options.audio_first else 1, part)
+        if dialogue.spectrogram:
+            url = f"data:image/png;base64,{base64.b64encode(dialogue.spectrogram).decode()}"
+            opening.insert(0, {"type": "image_url", "image_url": {"url": url}})
         later = [
             {"role": each.role, "content": each.text or empty_reply}
             for each in dialogue.messages[1:]

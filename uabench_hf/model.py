@@ -22,7 +22,7 @@ class Dialogue:
     """One clip and the conversation so far, which ends with the question to answer."""
 
     audio: Audio
-    """Mono at 16 kHz. It belongs with the first message."""
+    """Mono at 16 kHz. It belongs with the first message. Empty if only its picture is given."""
     messages: tuple[Message, ...]
     turn: int
     """1 to 3."""
@@ -35,6 +35,8 @@ class Dialogue:
     """The system message, which goes before the first message. The paper's protocol has none."""
     seed: int | None = None
     """In a run with several seeds, the one that a model that samples should draw this reply by."""
+    spectrogram: bytes | None = None
+    """The clip's picture as a PNG file, if the run gives one. It belongs with the first message."""
 
 
 ReplyOutcome = Literal["complete", "cut", "negligible"]
@@ -89,6 +91,9 @@ class Model(Protocol):
             says how under "protocol", and is ranked apart. "trained_on_benchmark" is True or
             False, and unknown if it is left out.
         takes_system_message: False if the model cannot take one. A run with one is then refused.
+        takes_spectrogram: True if it looks at `Dialogue.spectrogram`. A run whose `input` is
+            "spectrogram" or "both" needs that.
+        takes_audio: False if it takes pictures only. A run that gives audio is then refused.
         letter_log_probabilities(dialogues): for each dialogue, a dict from each option letter to
             its log-probability as the start of the reply. `choose="likelihood"` needs it.
     """

@@ -1,4 +1,4 @@
-"""`hf:HUB_ID_OR_FOLDER`: audio chat models that run in this process, through transformers."""
+"""`hf:HUB_ID_OR_FOLDER`: chat models that run in this process, through transformers."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 import transformers
 
-from uabench_hf.arrays import Audio, Floats
+from uabench_hf.arrays import Floats
 from uabench_hf.model import Dialogue
 from uabench_hf.model_adapters.hf.carried_cache import CarriedCache, padded_left
 from uabench_hf.model_adapters.hf.decoding import ForcedTokens, Sampler
@@ -40,8 +40,12 @@ class _Carried:
     """Where one dialogue lies in the carried cache."""
 
     row: int
-    audio: Audio
+    dialogue: Dialogue
     opening: Opening
+
+    def holds_clip_of(self, dialogue: Dialogue) -> bool:
+        same_picture = dialogue.spectrogram == self.dialogue.spectrogram
+        return same_picture and np.array_equal(dialogue.audio, self.dialogue.audio)
 
 
 class ChatModel:
@@ -72,6 +76,14 @@ class ChatModel:
     @property
     def takes_system_message(self) -> bool:
         return self.prompter.takes_system_message
+
+    @property
+    def takes_audio(self) -> bool:
+        return self.prompter.takes_audio
+
+    @property
+    def takes_spectrogram(self) -> bool:
+        return self.prompter.takes_pictures
 
     def end_batch(self) -> None:
         self._cache, self._carried = None, {}
@@ -153,10 +165,10 @@ class ChatModel:
             del cache  # if it was of no use, its memory is needed now
             inputs, openings = continued or self._fresh_inputs(dialogues)
             output = self._continue(inputs, **settings)
-        if self._carry_cache:
+        if openings:
             self._cache = CarriedCache.after(output, inputs["attention_mask"])
             self._carried = {
-                dialogue.key: _Carried(row, dialogue.audio, openings[row])
+                dialogue.key: _Carried(row, dialogue, openings[row])
                 for row, dialogue in enumerate(dialogues)
             }
         width = inputs["input_ids"].shape[1]
@@ -165,10 +177,11 @@ class ChatModel:
     def _fresh_inputs(self, dialogues: Sequence[Dialogue]) -> tuple[dict[str, Any], list[Opening]]:
         chats = [dialogue.messages for dialogue in dialogues]
         systems = [dialogue.system for dialogue in dialogues]
-        batch = self.prompter.encode(chats, [dialogue.audio for dialogue in dialogues], systems)
+        pictures = [dialogue.spectrogram for dialogue in dialogues]
+        batch = self.prompter.encode(chats, [each.audio for each in dialogues], systems, pictures)
         carry: dict[str, Any] = {}
         openings = []
-        if self._carry_cache:
+        if self._carry_cache and (self.prompter.family.carries_pictures or not any(pictures)):
             text_prompts = self.prompter.text_prompts(chats, systems)
             openings = list(map(Opening.of, unpadded(batch), text_prompts))
             # Made without a config, a cache keeps every column, even in sliding-window layers.
@@ -180,7 +193,7 @@ class ChatModel:
     ) -> tuple[dict[str, Any], list[Opening]] | None:
         """Return inputs that need no audio, or None unless the cache holds all of every clip."""
         if not all(
-            dialogue.key in carried and np.array_equal(dialogue.audio, carried[dialogue.key].audio)
+            dialogue.key in carried and carried[dialogue.key].holds_clip_of(dialogue)
             for dialogue in dialogues
         ):
             return None

@@ -1,11 +1,13 @@
-"""What differs between families of audio chat models. The base class is the general adapter."""
+"""What differs between families of chat models. The base class is the general adapter."""
 
+import io
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 import transformers
+from PIL import Image
 
 from uabench_hf.arrays import Audio
 from uabench_hf.model import SAMPLE_RATE_HZ, Message
@@ -22,7 +24,11 @@ class Family:
     needs_remote_code = False
     carries_cache = False
     """Whether the contract suite has shown that carrying the cache leaves its logits alone."""
+    carries_pictures = True
+    """Whether that holds for a prompt with a picture too."""
     audio_first = True
+    reply_prefix = ""
+    """What a reply's first token has before its text, such as a space."""
     shortest_clip_s = 0.2
     """Shorter clips are padded with zeros: encoders crash on them, or yield no audio token."""
     batch_size = 8
@@ -50,9 +56,13 @@ class Family:
         return [{"type": "text", "text": text}]
 
     def conversation(
-        self, messages: Sequence[Message], audio: Audio | None, system: str | None
+        self,
+        messages: Sequence[Message],
+        audio: Audio | None,
+        system: str | None,
+        png: bytes | None = None,
     ) -> Conversation:
-        """Return transformers' chat format, with the audio in the user's first message."""
+        """Return transformers' chat format, with the audio and picture in the first message."""
         chat: Conversation = [
             {"role": "user", "content": [{"type": "text", "text": message.text}]}
             if message.role == "user"
@@ -63,6 +73,8 @@ class Family:
             missing = max(0, round(self.shortest_clip_s * SAMPLE_RATE_HZ) - len(audio))
             part = self.audio_part(np.pad(audio, (0, missing)))
             chat[0]["content"].insert(0 if self.audio_first else 1, part)
+        if png is not None:
+            chat[0]["content"].insert(0, {"type": "image", "image": Image.open(io.BytesIO(png))})
         if system is not None:
             chat.insert(0, {"role": "system", "content": self.text_content(system)})
         return chat
@@ -96,13 +108,18 @@ class NativeFamily(Family):
 
 
 def load_audio_only_processor(class_name: str, source: str, **options: Any) -> Any:
-    """Load a processor without its image and video parts, which would need torchvision."""
+    """Load a processor without its image and video parts, which may need torchvision."""
     unused = "unused"  # None would have it loaded
 
     class AudioOnlyProcessor(getattr(transformers, class_name)):  # type: ignore[misc]
         def check_argument_for_proper_class(self, name: str, argument: Any) -> Any:
             if argument is not unused:
                 return super().check_argument_for_proper_class(name, argument)
+
+        def load_image_processor(self) -> None:
+            self.image_processor = transformers.AutoImageProcessor.from_pretrained(
+                source, **options
+            )
 
     return AudioOnlyProcessor.from_pretrained(
         source, image_processor=unused, video_processor=unused, **options

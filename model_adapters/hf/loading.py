@@ -23,9 +23,10 @@ from uabench_hf.model_adapters.hf.chat_model import ChatModel
 from uabench_hf.model_adapters.hf.checkpoint import Checkpoint
 from uabench_hf.model_adapters.hf.family import Family
 from uabench_hf.model_adapters.hf.gemma4 import Gemma4, Gemma4Unified
+from uabench_hf.model_adapters.hf.idefics3 import Idefics3
 from uabench_hf.model_adapters.hf.midashenglm import MiDashengLM
 from uabench_hf.model_adapters.hf.placement import default_device_map, one_gpu_or_all
-from uabench_hf.model_adapters.hf.prompts import Prompter
+from uabench_hf.model_adapters.hf.prompts import Prompter, audio_extractor
 from uabench_hf.model_adapters.hf.qwen2_audio import Qwen2Audio
 from uabench_hf.model_adapters.hf.qwen_omni import QwenOmni
 from uabench_hf.model_adapters.hf.remote_family import (
@@ -44,6 +45,7 @@ FAMILIES = (
     AudioFlamingoNext(),
     MiDashengLM(),
     Aero(),
+    Idefics3(),
 )
 
 _CPU_BATCH_SIZE = 16
@@ -62,6 +64,7 @@ class HfOptions(SamplingOptions):
     revision: str | None = None
     base: str | None = None
     chat_template_kwargs: dict[str, JsonValue] = Field(default_factory=dict)
+    images_kwargs: dict[str, JsonValue] = Field(default_factory=dict)
     trained_on_benchmark: bool | None = None
     trust_remote_code: bool = False
 
@@ -116,9 +119,11 @@ def _load_parts(
 
     trust = {"trust_remote_code": options.trust_remote_code}
     processor = family.load_processor(with_processor.source, **with_processor.revision, **trust)
-    extractor = getattr(processor, "feature_extractor", getattr(processor, "audio_processor", None))
-    if extractor is None or not hasattr(processor, "tokenizer"):
-        raise UABenchError(f"{checkpoint.name} takes no audio: its processor is for other input.")
+    extractor, sees = audio_extractor(processor), hasattr(processor, "image_processor")
+    if (extractor is None and not sees) or not hasattr(processor, "tokenizer"):
+        raise UABenchError(
+            f"{checkpoint.name} takes no audio and no picture: its processor is for other input."
+        )
     if not isinstance(family, Voxtral) and not processor.chat_template:
         raise UABenchError(f"{checkpoint.name} has no chat template, so it cannot hold a dialogue.")
     if (rate_hz := getattr(extractor, "sampling_rate", SAMPLE_RATE_HZ)) != SAMPLE_RATE_HZ:
@@ -177,6 +182,8 @@ def load_chat_model(name: str, given: Mapping[str, Any]) -> ChatModel:
         if weights is not checkpoint:
             model = with_adapter(model, checkpoint)
 
+    if options.images_kwargs:
+        prompter.set_image_options(options.images_kwargs)
     family = prompter.family
     generation = dict(family.generation)
     usual_penalty = generation.get("repetition_penalty", model.generation_config.repetition_penalty)
@@ -202,6 +209,8 @@ def load_chat_model(name: str, given: Mapping[str, Any]) -> ChatModel:
         settings["base_weights"] = weights.fingerprint()
     if options.chat_template_kwargs:
         protocol["chat_template_kwargs"] = options.chat_template_kwargs
+    if options.images_kwargs:
+        protocol["images_kwargs"] = options.images_kwargs
     identity = {"name": checkpoint.name, **settings, "fingerprint": json_sha256(settings)}
     if checkpoint.commit:
         identity |= {"hub_id": checkpoint.source, "revision": checkpoint.commit}

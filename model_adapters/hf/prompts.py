@@ -1,7 +1,7 @@
 """Turning dialogues into tokens with a checkpoint's own processor, and tokens into replies."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from uabench_hf.arrays import Audio
-from uabench_hf.errors import UABenchError
+from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.model import SAMPLE_RATE_HZ, Message, Reply
 from uabench_hf.model_adapters.hf.carried_cache import Tokens, shared_length
 from uabench_hf.model_adapters.hf.family import Family
@@ -19,6 +19,8 @@ from uabench_hf.model_adapters.hf.family import Family
 Chats = Sequence[Sequence[Message]]
 SystemMessages = Sequence[str | None] | None
 """One for each chat."""
+Pictures = Sequence[bytes | None] | None
+"""A PNG file for each chat."""
 
 _THINKING_MARKERS = {"<think>", "</think>", "[THINK]", "[/THINK]", "<|channel>", "<channel|>"}
 
@@ -59,6 +61,16 @@ class Opening:
         return self.with_audio + text_prompt[length:]
 
 
+def audio_extractor(processor: Any) -> Any:
+    return getattr(processor, "feature_extractor", getattr(processor, "audio_processor", None))
+
+
+def _placeholder_id(owners: Sequence[Any], medium: str) -> int | None:
+    names = (f"{medium}_token_id", f"{medium}_token_index")
+    found = (getattr(owner, name, None) for owner in owners for name in names)
+    return next((id_ for id_ in found if id_ is not None), None)
+
+
 class Prompter:
     def __init__(self, family: Family, processor: Any, model: Any, may_think: bool = False) -> None:
         """With `may_think`, the special tokens that mark a thought stay in a reply."""
@@ -82,14 +94,37 @@ class Prompter:
         controls = [token for token in tokenizer.all_special_tokens if token not in markers]
         self._control_tokens = re.compile("|".join(map(re.escape, controls)))
         owners = (model.config, processor, tokenizer)
-        names = ("audio_token_id", "audio_token_index")
-        found = (getattr(owner, name, None) for owner in owners for name in names)
-        self.audio_token_id: int | None = next((id_ for id_ in found if id_ is not None), None)
+        self.audio_token_id = _placeholder_id(owners, "audio")
+        self._image_token_id = _placeholder_id(owners, "image")
+        self.takes_audio = audio_extractor(processor) is not None
+
+    @cached_property
+    def takes_pictures(self) -> bool:
+        if hasattr(self.processor, "load_image_processor"):
+            try:
+                self.processor.load_image_processor()
+            except (OSError, ValueError, ImportError) as error:
+                cause = " ".join(str(error).split())
+                raise UABenchError(
+                    f"Cannot load the model's image processor: {cause:.400}"
+                ) from None
+        return hasattr(self.processor, "image_processor")
+
+    def set_image_options(self, options: Mapping[str, Any]) -> None:
+        """Change the image processor's settings, such as whether it cuts a picture into tiles."""
+        if not self.takes_pictures:
+            raise UABenchError("This model takes no pictures, so it has no images_kwargs.")
+        own = self.processor.image_processor
+        known = own.valid_kwargs.__annotations__
+        for name in options.keys() - known.keys():
+            raise unknown_name("option of the image processor", name, known)
+        self.processor.image_processor = type(own).from_dict(own.to_dict() | dict(options))
 
     @cached_property
     def takes_system_message(self) -> bool:
         """Whether one reaches a prompt that has audio. A template may refuse it, or drop it."""
-        chat, clip = [Message("user", "Q")], np.zeros(SAMPLE_RATE_HZ, np.float32)
+        chat = [Message("user", "Q")]
+        clip = np.zeros(SAMPLE_RATE_HZ, np.float32) if self.takes_audio else None
         try:
             first, second = (unpadded(self._encode([chat], [clip], [text])) for text in "AB")
         except Exception:  # each template and tokenizer raises its own
@@ -97,7 +132,7 @@ class Prompter:
         return first != second
 
     def letter_token(self, letter: str) -> int:
-        tokens = self.tokenizer.encode(letter, add_special_tokens=False)
+        tokens = self.tokenizer.encode(self.family.reply_prefix + letter, add_special_tokens=False)
         if len(tokens) != 1:
             raise UABenchError(
                 f"The tokenizer writes {letter} as {len(tokens)} tokens, so it cannot be chosen "
@@ -105,22 +140,39 @@ class Prompter:
             )
         return tokens[0]
 
-    def encode(self, chats: Chats, clips: Sequence[Audio], systems: SystemMessages = None) -> Any:
-        """Return a left-padded batch of prompts with their audio features."""
+    def encode(
+        self,
+        chats: Chats,
+        clips: Sequence[Audio],
+        systems: SystemMessages = None,
+        pictures: Pictures = None,
+    ) -> Any:
+        """Return a left-padded batch of prompts. An empty clip beside a picture is left out."""
         if any(system is not None for system in systems or ()) and not self.takes_system_message:
             raise UABenchError("This model's chat template takes no system message.")
-        batch = self._encode(chats, clips, systems)
+        pictures = pictures or [None] * len(chats)
+        heard = [
+            None if png and not len(clip) else clip
+            for clip, png in zip(clips, pictures, strict=True)
+        ]
+        if any(clip is not None for clip in heard) and not self.takes_audio:
+            raise UABenchError("This model takes no audio, only pictures.")
+        if any(pictures) and not self.takes_pictures:
+            raise UABenchError("This model takes no pictures.")
+        batch = self._encode(chats, heard, systems, pictures)
         prompts = unpadded(batch)
-        for prompt, clip in zip(prompts, clips, strict=True):
-            if self.audio_token_id is not None and self.audio_token_id not in prompt:
+        for prompt, clip, png in zip(prompts, heard, pictures, strict=True):
+            if clip is not None and self.audio_token_id not in (None, *prompt):
                 raise UABenchError(
                     f"The processor made no audio token of a {len(clip) / SAMPLE_RATE_HZ:g} s "
                     "clip, so the model would not hear it. Its chat template may leave audio out."
                 )
+            if png and self._image_token_id not in (None, *prompt):
+                raise UABenchError("The chat template leaves the picture out of the prompt.")
         # A repetition penalty counts masked tokens too. Padding with a token that the prompt has
         # anyway keeps a reply independent of the batch.
         for ids, prompt in zip(batch["input_ids"], prompts, strict=True):
-            if prompt[0] != self.audio_token_id:
+            if prompt[0] not in (self.audio_token_id, self._image_token_id):
                 ids[: len(ids) - len(prompt)] = prompt[0]
         return batch
 
@@ -128,10 +180,19 @@ class Prompter:
         """Return the prompts as they would be without audio."""
         return unpadded(self._encode(chats, [None] * len(chats), systems))
 
-    def _encode(self, chats: Chats, clips: Sequence[Audio | None], systems: SystemMessages) -> Any:
+    def _encode(
+        self,
+        chats: Chats,
+        clips: Sequence[Audio | None],
+        systems: SystemMessages,
+        pictures: Pictures = None,
+    ) -> Any:
+        none = [None] * len(chats)
         conversations = [
-            self.family.conversation(list(map(self._without_controls, chat)), clip, system)
-            for chat, clip, system in zip(chats, clips, systems or [None] * len(chats), strict=True)
+            self.family.conversation(list(map(self._without_controls, chat)), clip, system, png)
+            for chat, clip, system, png in zip(
+                chats, clips, systems or none, pictures or none, strict=True
+            )
         ]
         return self.family.encode(self.processor, conversations)
 

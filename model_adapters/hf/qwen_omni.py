@@ -10,6 +10,7 @@ class QwenOmni(NativeFamily):
     model_types = ("qwen2_5_omni", "qwen2_5_omni_thinker")
     model_class = "Qwen2_5OmniThinkerForConditionalGeneration"
     batch_size = 32
+    carries_pictures = False  # a picture shifts the positions of all later tokens
     # The published generation config has no stop token, so every reply would run on.
     stop_tokens = ("<|im_end|>",)
 

@@ -30,6 +30,7 @@ from uabench_hf.tasks.dialogue.conversation import (
     take_turn,
 )
 from uabench_hf.tasks.dialogue.decoders.built_in import strict
+from uabench_hf.tasks.dialogue.inputs import check_takes_input
 from uabench_hf.tasks.dialogue.plan import script_of
 from uabench_hf.tasks.dialogue.protocol import TURNS, Script, dialogue_for, script_for
 from uabench_hf.tasks.dialogue.records import Records, balanced_subset
@@ -189,6 +190,7 @@ def _sampling(model: Model, case: _Case) -> Finding:
 
 
 def check_model(model: Model, material: Material) -> CheckResult:
+    check_takes_input(model, None)
     batch_size = getattr(model, "batch_size", DEFAULT_BATCH_SIZE)
     seconds: list[float] = []
 

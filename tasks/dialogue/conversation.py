@@ -1,7 +1,7 @@
 """Taking one batch of dialogues through a model, turn by turn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from uabench_hf.arrays import Audio
 from uabench_hf.errors import UABenchError, check_limit
@@ -19,6 +19,7 @@ class Conversation:
     key: str
     replies: list[str] = field(default_factory=list)
     seed: int | None = None
+    spectrogram: bytes | None = None
 
 
 def take_turn(
@@ -26,7 +27,11 @@ def take_turn(
 ) -> None:
     """Ask each conversation's next question, and add the model's replies."""
     dialogues = [
-        dialogue_for(each.script, each.replies, each.audio, each.key, max_new_tokens, each.seed)
+        replace(
+            dialogue_for(each.script, each.replies, each.audio, each.key, max_new_tokens),
+            seed=each.seed,
+            spectrogram=each.spectrogram,
+        )
         for each in batch
     ]
     replies: object = model.reply(dialogues)

@@ -8,6 +8,7 @@ from itertools import product
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
 from uabench_hf.tasks.dialogue.conversation import Conversation
+from uabench_hf.tasks.dialogue.inputs import with_input
 from uabench_hf.tasks.dialogue.protocol import (
     Choices,
     Script,
@@ -98,12 +99,13 @@ class DialoguePlan:
         key = dialogue_key(self.digest, job.condition, job.record.id)
         if job.rotation:
             key = dialogue_key(key, "rotation", str(job.rotation))
-        return Conversation(
+        conversation = Conversation(
             script_of(self.records, job.record, self.settings, job.rotation),
             CONDITIONS[job.condition](self.records, job.record),
             key,
             seed=job.seed,
         )
+        return with_input(conversation, self.settings.input)
 
     def row(self, job: DialogueJob, conversation: Conversation) -> DialogueRow:
         replies = conversation.replies

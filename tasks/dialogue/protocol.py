@@ -119,7 +119,6 @@ def dialogue_for(
     audio: Audio,
     key: str,
     max_new_tokens: int = MAX_NEW_TOKENS,
-    seed: int | None = None,
 ) -> Dialogue:
     turn = len(replies) + 1
     return Dialogue(
@@ -131,7 +130,6 @@ def dialogue_for(
         max_new_tokens=max_new_tokens,
         key=key,
         system=script.system,
-        seed=seed,
     )
 
 

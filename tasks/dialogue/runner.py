@@ -27,6 +27,7 @@ from uabench_hf.tasks.dialogue.declaration import TRAINED, as_declared_in, decla
 from uabench_hf.tasks.dialogue.decoders.built_in import VERSIONED_DECODERS
 from uabench_hf.tasks.dialogue.decoders.likelihood import ByLikelihood
 from uabench_hf.tasks.dialogue.decoders.own import DecoderError, NamedDecoder
+from uabench_hf.tasks.dialogue.inputs import check_takes_input
 from uabench_hf.tasks.dialogue.plan import DialogueJob, DialoguePlan, script_of
 from uabench_hf.tasks.dialogue.protocol import next_turn
 from uabench_hf.tasks.dialogue.recheck import Recheck, varied_few
@@ -205,6 +206,7 @@ def run_dialogues(
     place of the model's own.
     """
     identity = identity or identity_of(model)
+    check_takes_input(model, settings.input)
     if settings.prompts and settings.prompts.system:
         check_takes_system_message(model)
     answering = ByLikelihood(model, str(identity["name"])) if settings.choose else model

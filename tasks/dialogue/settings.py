@@ -57,6 +57,8 @@ class DialogueProtocol(BaseModel):
     """What the model declares that it does beyond the protocol, such as voting."""
     rotate_options: Literal[True] | None = None
     no_gate: Literal[True] | None = None
+    input: Literal["spectrogram", "both"] | None = None
+    """What the model is given, if not the audio alone."""
     draws: Annotated[int, Field(ge=2, le=MAX_DRAWS)] | None = None
     """How many seeds, or epochs of Inspect, the scores are a mean over."""
     replies_from: _Name | None = None

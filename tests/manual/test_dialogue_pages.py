@@ -16,6 +16,7 @@ from tests.support import fake_hub
 from tests.support.manual import scaled
 from tests.support.official_release import write_release, write_their_run
 from tests.support.ship_trees import write_rows
+from tests.support.tiny_checkpoints import write_checkpoint
 from uabench_hf.store.dataset_folder import open_config, open_folder
 
 ANN = {"me/": "ann/"}
@@ -90,6 +91,7 @@ def test_models(follow, quick_harness, monkeypatch):
         pytest.importorskip(package, reason="needs the dev extra")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     shutil.copytree("Qwen/Qwen2.5-Omni-7B", "models/small")
+    write_checkpoint("idefics3", Path("HuggingFaceTB/SmolVLM-256M-Instruct"))
     with ThreadingHTTPServer(("127.0.0.1", 0), AlwaysA) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

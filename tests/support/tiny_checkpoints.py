@@ -52,23 +52,25 @@ def chatml_tokenizer(named):
     return byte_tokenizer(named, controls, eos_token="<|im_end|>", pad_token="<|endoftext|>")
 
 
-def chat_template(opening, header, audio, footer, prompt):
+def chat_template(opening, header, audio, footer, prompt, image=""):
     return (
         f"{opening}{{% for message in messages %}}{header}"
         "{% if message.content is string %}{{ message.content }}{% else %}"
         f"{{% for part in message.content %}}{{% if part.type == 'audio' %}}{audio}"
+        f"{{% elif part.type == 'image' %}}{image}"
         "{% else %}{{ part.text }}{% endif %}{% endfor %}{% endif %}"
         f"{footer}{{% endfor %}}{{% if add_generation_prompt %}}{prompt}{{% endif %}}"
     )
 
 
-def chatml(audio):
+def chatml(audio, image=""):
     return chat_template(
         "<|im_start|>system\nListen.<|im_end|>\n",
         "<|im_start|>{{ message.role }}\n",
         audio,
         "<|im_end|>\n",
         "<|im_start|>assistant\n",
+        image,
     )
 
 
@@ -88,12 +90,12 @@ def decoder(tokenizer, **changes):
     }
 
 
-def _save_parts(folder, tokenizer, extractor, template, processor_class):
+def _save_parts(folder, tokenizer, extractor, template, processor_class, **images):
     """Write a processor's files one by one: building it whole would need torchvision."""
     tokenizer.save_pretrained(folder)
     (folder / "chat_template.jinja").write_text(template)
     settings = json.loads(extractor.to_json_string()) | {"processor_class": processor_class}
-    (folder / "preprocessor_config.json").write_text(json.dumps(settings))
+    (folder / "preprocessor_config.json").write_text(json.dumps(settings | images))
 
 
 def _qwen2_audio(hf, folder, window_s=30):
@@ -116,9 +118,16 @@ def _qwen_omni(hf, folder):
         "vision_eos_token": "<|vision_eos|>",
     }
     tokenizer = chatml_tokenizer(QWEN_AUDIO_TOKENS | vision)
-    template = chatml("<|audio_bos|><|AUDIO|><|audio_eos|>")
+    template = chatml(
+        "<|audio_bos|><|AUDIO|><|audio_eos|>", "<|vision_bos|><|IMAGE|><|vision_eos|>"
+    )
     extractor = hf.WhisperFeatureExtractor(feature_size=128, chunk_length=30)
-    _save_parts(folder, tokenizer, extractor, template, "Qwen2_5OmniProcessor")
+    images = {
+        "image_processor_type": "Qwen2VLImageProcessor",
+        "min_pixels": 784,
+        "max_pixels": 12544,
+    }
+    _save_parts(folder, tokenizer, extractor, template, "Qwen2_5OmniProcessor", **images)
     # The sections sum to half the size of a head.
     rope = {"rope_type": "default", "rope_theta": 1e6, "mrope_section": [2, 3, 3]}
     thinker = {
@@ -179,7 +188,7 @@ def _voxtral(hf, folder):
     return hf.VoxtralForConditionalGeneration(config)
 
 
-def _gemma(hf, folder, prefix, audio_config, prompt_ending, **text_changes):
+def _gemma(hf, folder, prefix, audio_config, prompt_ending, vision_config=None, **text_changes):
     named = {
         "audio_token": "<|audio|>",
         "boa_token": "<|audio>",
@@ -195,10 +204,23 @@ def _gemma(hf, folder, prefix, audio_config, prompt_ending, **text_changes):
     )
     header = "<|turn>{{ 'model' if message.role == 'assistant' else message.role }}\n"
     template = chat_template(
-        "{{ bos_token }}", header, "<|audio|>", "<turn|>\n", "<|turn>model\n" + prompt_ending
+        "{{ bos_token }}",
+        header,
+        "<|audio|>",
+        "<turn|>\n",
+        "<|turn>model\n" + prompt_ending,
+        "<|image|>",
     )
     extractor = getattr(hf, f"{prefix}AudioFeatureExtractor")()
-    _save_parts(folder, tokenizer, extractor, template, f"{prefix}Processor")
+    _save_parts(
+        folder,
+        tokenizer,
+        extractor,
+        template,
+        f"{prefix}Processor",
+        image_processor_type=f"{prefix}ImageProcessor",
+        max_soft_tokens=70,
+    )
     # A window shorter than a dialogue, so that a misplaced cache entry shows.
     attention = {
         "head_dim": 16,
@@ -209,6 +231,7 @@ def _gemma(hf, folder, prefix, audio_config, prompt_ending, **text_changes):
     config = getattr(hf, f"{prefix}Config")(
         text_config=decoder(tokenizer, **attention | text_changes),
         audio_config=audio_config,
+        vision_config=vision_config,
         initializer_range=SPREAD,
         eoa_token_index=tokenizer.eoa_token_id,
         **{f"{name}_id": getattr(tokenizer, f"{name}_id") for name in named if name != "eoa_token"},
@@ -225,6 +248,8 @@ def _gemma4(hf, folder):
         "Gemma4",
         encoder,
         prompt_ending="",
+        vision_config=ENCODER
+        | {"num_key_value_heads": 2, "head_dim": 20, "position_embedding_size": 64},
         # As in E2B: embeddings for each layer, and last layers that share earlier layers' cache.
         vocab_size_per_layer_input=270,
         hidden_size_per_layer_input=8,
@@ -262,6 +287,21 @@ def _audio_flamingo_3(hf, folder):
     return _flamingo(hf, folder, "AudioFlamingo3", {"audio_token": "<sound>"})
 
 
+def _idefics3(hf, folder):
+    tokenizer = chatml_tokenizer({"image_token": "<image>"})
+    sizes = {"size": {"longest_edge": 128}, "max_image_size": {"longest_edge": 64}}
+    images = hf.Idefics3ImageProcessorPil(**sizes)
+    processor = hf.Idefics3Processor(images, tokenizer, 4, chatml("", "<image>"))
+    processor.save_pretrained(folder)
+    config = hf.Idefics3Config(
+        vision_config=ENCODER | {"image_size": 64, "patch_size": 16},
+        text_config=decoder(tokenizer, model_type="llama"),
+        image_token_id=tokenizer.image_token_id,
+        pad_token_id=tokenizer.pad_token_id,
+    )
+    return hf.Idefics3ForConditionalGeneration(config)
+
+
 NATIVE = {
     "qwen2-audio": _qwen2_audio,
     "qwen2.5-omni": _qwen_omni,
@@ -270,11 +310,11 @@ NATIVE = {
     "gemma-4-unified": _gemma4_unified,
     "audio-flamingo-next": _audio_flamingo_next,
 }
-_BUILDERS = NATIVE | {"general": _audio_flamingo_3}
+_BUILDERS = NATIVE | {"general": _audio_flamingo_3, "idefics3": _idefics3}
 
 
 def write_checkpoint(family, folder, seed=0, **settings):
-    """Write a checkpoint of a family in NATIVE, or one that needs the "general" adapter."""
+    """Write a checkpoint of a family in NATIVE, of "idefics3", or for the "general" adapter."""
     import torch
     import transformers
 

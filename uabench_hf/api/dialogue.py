@@ -28,6 +28,7 @@ from uabench_hf.store.dataset_folder import (
 from uabench_hf.store.dialogue_columns import is_field, taxonomy_of
 from uabench_hf.tasks.dialogue.declaration import TRAINED, YesOrNo, check_not_taken_back, declared
 from uabench_hf.tasks.dialogue.decoders.own import load_decoder
+from uabench_hf.tasks.dialogue.inputs import Input, check_takes_input
 from uabench_hf.tasks.dialogue.models import chat_model
 from uabench_hf.tasks.dialogue.prompts import PromptSource, read_prompts
 from uabench_hf.tasks.dialogue.runner import check_takes_system_message, run_dialogues
@@ -72,6 +73,10 @@ def _answering(
     """Return a chat model as it is, and a classifier fitted: once, or once for each seed."""
     if hasattr(model, "reply"):
         return chat_model(model, config, settings.fit_on, folder)
+    if settings.input:
+        raise UABenchError(
+            f"--input {settings.input} is for chat models. A classifier takes audio."
+        )
     if settings.choose:
         raise UABenchError("--choose likelihood is for chat models. A classifier writes no reply.")
     if not settings.seeds:
@@ -117,6 +122,7 @@ def run(
     data: Location = None,
     split: str = defaults.DIALOGUE_SPLIT,
     limit: int | None = None,
+    input: Input = "audio",
     prompts: PromptSource | None = None,
     decoder: str = defaults.DECODER,
     choose: str = defaults.CHOOSE,
@@ -149,6 +155,7 @@ def run(
             UABENCH_DATA, else ./uabench.
         split: the config's split.
         limit: the size of a class-balanced subset, which marks the run as partial.
+        input: what the model is given of a clip: its audio, a picture of its spectrogram, or both.
         prompts: a YAML file with any of system, turn1, turn2 and turn3.
             "{options}" stands for the lettered options, and "{question}" for the stored question.
             In Python it may also be a mapping.
@@ -192,6 +199,7 @@ def run(
             "split": split,
             "controls": controls or (),
             "limit": limit,
+            "input": None if input == "audio" else input,
             "prompts": read_prompts(prompts),
             **named_decoder.settings,
             "choose": None if choose == defaults.CHOOSE else choose,
@@ -294,6 +302,7 @@ def ask(
     answering = chat_model(
         registry.load_model(model, options) if isinstance(model, str) else model, stored
     )
+    check_takes_input(answering, None)
     if wording and wording.system:
         check_takes_system_message(answering)
     classes = (

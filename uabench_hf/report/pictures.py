@@ -4,16 +4,14 @@ import io
 import warnings
 from typing import Any
 
-import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure as Canvas
 from matplotlib.image import imsave
 from matplotlib.ticker import LogFormatterMathtext, NullFormatter
 
-from uabench_hf.arrays import Audio, Floats
+from uabench_hf.acoustics.spectrogram import RANGE_DB, decibels, spectrogram_power
+from uabench_hf.arrays import Audio
 from uabench_hf.report.section import Figure
-
-SPECTROGRAM_RANGE_DB = 60
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a name with dollar signs stays text
@@ -44,24 +42,12 @@ def render_figure(figure: Figure, file_type: str = "png", dpi: int = 130) -> byt
     return buffer.getvalue()
 
 
-def spectrogram_db(audio: Audio, window: int = 256, most_columns: int = 400) -> Floats:
-    """Return (frequencies, times) in dB below the peak, averaged down to so many columns."""
-    padded = np.pad(audio, (0, max(0, window - len(audio))))
-    hop = int(np.clip(len(audio) // most_columns, 1, window // 2))
-    frames = np.lib.stride_tricks.sliding_window_view(padded, window)[::hop]
-    power = np.abs(np.fft.rfft(frames * np.hanning(window).astype(np.float32))) ** 2
-    starts = np.unique(np.arange(most_columns) * len(power) // most_columns)
-    columns = np.add.reduceat(power, starts) / np.diff(starts, append=len(power))[:, None]
-    floor = 10 ** (-SPECTROGRAM_RANGE_DB / 10)
-    return 10 * np.log10(np.maximum(columns.T / (columns.max() or 1), floor))
-
-
 def spectrogram_jpeg(audio: Audio) -> bytes:
-    buffer = io.BytesIO()
+    buffer, power = io.BytesIO(), spectrogram_power(audio, window=256, most_columns=400)
     imsave(
         buffer,
-        spectrogram_db(audio),
-        vmin=-SPECTROGRAM_RANGE_DB,
+        decibels(power, power.max()),
+        vmin=-RANGE_DB,
         vmax=0,
         cmap="magma",
         origin="lower",

@@ -1,20 +1,9 @@
 import json
 import shutil
 
-import numpy as np
 import pytest
 
-from uabench_hf.report.pictures import spectrogram_db
 from uabench_hf.store.dataset_folder import LocalFolder, open_config
-
-
-@pytest.mark.parametrize("frames", [100, 1_600, 480_000])
-def test_a_spectrogram_shows_a_tone_at_its_frequency(frames):
-    tone = np.sin(2 * np.pi * 2_000 * np.arange(frames) / 16_000).astype(np.float32)
-    picture = spectrogram_db(tone)
-    assert set(picture.argmax(axis=0)) == {2_000 / (16_000 / 256)}
-    assert picture.shape[1] <= 400
-    assert np.isfinite(spectrogram_db(0 * tone)).all()
 
 
 def test_figures_and_medians_of_eval_against_test(cli, tiny_data, tmp_path):
