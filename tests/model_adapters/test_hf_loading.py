@@ -159,7 +159,7 @@ def test_a_bad_checkpoint_is_refused(copy, spoil, message):
         ({"dtype": "int3"}, "dtype"),
         ({"device_map": "abacus"}, "abacus"),
         ({"revision": "main"}, "has no revision"),
-        ({"base": "other"}, "no LoRA weights"),
+        ({"base": "other"}, "not an adapter"),
         ({"carry_cache": True}, "general adapter cannot carry"),
     ],
 )
