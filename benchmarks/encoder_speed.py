@@ -17,6 +17,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from uabench_hf.model_adapters.encoders.pretrained import load_encoder
 from uabench_hf.model_adapters.hf.checkpoint import Checkpoint
+from uabench_hf.model_adapters.options import EncoderOptions
 
 SEGMENTS, REPEATS, MATRIX_SIDE = 16, 7, 1536
 
@@ -28,7 +29,7 @@ def cpu_seconds(work: Callable[[], object]) -> float:
 
 
 def measure(name: str) -> None:
-    encoder = load_encoder(Checkpoint.find(name), None)
+    encoder = load_encoder(Checkpoint.find(name), EncoderOptions())
     clips = list(np.random.default_rng(0).normal(0, 0.1, (SEGMENTS, 48_000)).astype(np.float32))
     matrix = torch.randn(MATRIX_SIDE, MATRIX_SIDE)
     encoder.embed(clips)  # the first call also checks the encoder

@@ -1,7 +1,7 @@
 """Checking the options that a model is given with `-M key=value`."""
 
 from collections.abc import Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field, JsonValue, ValidationError, model_validator
 
@@ -39,6 +39,20 @@ class SamplingOptions(BaseModel):
         """Give each reply its own seed, so that it depends on neither its batch nor the order."""
         seed = self.seed if dialogue.seed is None else dialogue.seed
         return Draws("sampling", seed, dialogue.key, dialogue.turn).integer(0, 2**31 - 1)
+
+
+class EncoderOptions(BaseModel):
+    """Those of a probe's hf: encoder."""
+
+    layer: int | None = None
+    dtype: Literal["float32", "bfloat16"] = "float32"
+    """Of the products. The weights stay in float32."""
+    image_size: int | None = Field(None, ge=32, le=1024)
+
+    @classmethod
+    def among(cls, values: Mapping[str, Any]) -> Self:
+        own = {name: value for name, value in values.items() if name in cls.model_fields}
+        return parse_options(cls, own, "probe")
 
 
 def parse_options(schema: type[Options], given: Mapping[str, Any], model_kind: str) -> Options:

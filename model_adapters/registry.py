@@ -24,6 +24,7 @@ from uabench_hf.model_adapters.encoders.acoustic import AcousticEncoder
 from uabench_hf.model_adapters.encoders.base import KnownEncoder
 from uabench_hf.model_adapters.encoders.own import OwnEncoder
 from uabench_hf.model_adapters.guards import identity_of as identity_of
+from uabench_hf.model_adapters.options import EncoderOptions
 
 ENTRY_POINT_GROUP = "uabench_hf.models"
 
@@ -117,7 +118,7 @@ def _factory_named(name: str, built_in: Mapping[str, Factory], forms: Sequence[s
 def _layers(given: Any, encoders: int) -> list[int | None]:
     layers = list(given) if isinstance(given, list | tuple) else [given] * encoders
     are_whole = all(layer is None or type(layer) is int for layer in layers)
-    if len(layers) != encoders or not are_whole or (given is not None and not encoders):
+    if len(layers) != encoders or not are_whole:
         raise UABenchError(
             f"The option layer is for hf: encoders, and this probe has {encoders}. Give one whole "
             f"number, or a list with one for each, not {given!r}."
@@ -126,18 +127,24 @@ def _layers(given: Any, encoders: int) -> list[int | None]:
 
 
 def _probe(names: Sequence[str], options: Mapping[str, Any]) -> Probe:
-    """`layer` goes to the hf: encoders if there are any, and other options to the user's own."""
+    """The hf: encoders, if there are any, get their options, and the user's own get the rest."""
     pretrained = [name for name in names if name.startswith("hf:")]
     has_own = any(name not in (*pretrained, *_ENCODERS) for name in names)
     rest = dict(options)
-    layer = rest.pop("layer", None) if pretrained or not has_own else None
-    layers = iter(_layers(layer, len(pretrained)))
+    known = EncoderOptions.model_fields
+    shared = {key: rest.pop(key) for key in known if key in rest and (pretrained or not has_own)}
+    if shared and not pretrained:
+        raise UABenchError(
+            f"The option {min(shared)} is for hf: encoders, and this probe has none."
+        )
+    layers = iter(_layers(shared.get("layer"), len(pretrained)))
     if rest and not has_own:
-        raise unknown_name("option of a probe", next(iter(rest)), ["layer"])
+        raise unknown_name("option of a probe", next(iter(rest)), known)
     encoders = []
     for name in names:
         if name in pretrained:
-            encoders.append(pretrained_encoder(name.removeprefix("hf:"), next(layers)))
+            own = EncoderOptions.among(shared | {"layer": next(layers)})
+            encoders.append(pretrained_encoder(name.removeprefix("hf:"), own))
         else:
             factory = _factory_named(name, _ENCODERS, ["hf:HUB_ID_OR_FOLDER", "file.py:Class"])
             encoder = _construct(name, factory, {} if name in _ENCODERS else rest)

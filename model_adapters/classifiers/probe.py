@@ -16,6 +16,7 @@ from uabench_hf.model_adapters.classifiers.ridge import ReadRows, fit_ridge
 from uabench_hf.model_adapters.encoders.acoustic import AcousticEncoder
 from uabench_hf.model_adapters.encoders.base import KnownEncoder
 from uabench_hf.model_adapters.encoders.own import OwnEncoder, has_response
+from uabench_hf.model_adapters.options import EncoderOptions
 
 VERSION = 1
 
@@ -87,13 +88,15 @@ def _location_note(fingerprint: str) -> Path:
     return cache_folder("encoder-folders") / json_sha256(fingerprint)
 
 
-def pretrained_encoder(name: str, layer: int | None, revision: str | None = None) -> KnownEncoder:
+def pretrained_encoder(
+    name: str, options: EncoderOptions, revision: str | None = None
+) -> KnownEncoder:
     require_extra("models", "torch", "transformers")
     from uabench_hf.model_adapters.encoders.pretrained import load_encoder
     from uabench_hf.model_adapters.hf.checkpoint import Checkpoint
 
     checkpoint = Checkpoint.find(name, revision)
-    encoder = load_encoder(checkpoint, layer)
+    encoder = load_encoder(checkpoint, options)
     if checkpoint.commit is None:
         write_atomically(_location_note(encoder.identity()["weights"]), checkpoint.source)
     return encoder
@@ -110,12 +113,13 @@ def _stored_encoder(part: Part, folder: Path, named: Sequence[KnownEncoder]) -> 
             return each
     encoder: KnownEncoder = AcousticEncoder()
     if part.kind == "hf":
-        name, weights, layer = (identity.get(key) for key in ("name", "weights", "layer"))
+        name, weights = identity.get("name"), identity.get("weights")
+        options = EncoderOptions.among(identity)
         note = _location_note(str(weights))
         if identity.get("on_hub"):
-            encoder = pretrained_encoder(str(name).removeprefix("hf:"), layer, weights)
+            encoder = pretrained_encoder(str(name).removeprefix("hf:"), options, weights)
         elif note.exists() and Path(note.read_text("utf-8")).is_dir():
-            encoder = pretrained_encoder(note.read_text("utf-8"), layer)
+            encoder = pretrained_encoder(note.read_text("utf-8"), options)
             identity = identity | {"name": encoder.name}
         else:
             raise UABenchError(

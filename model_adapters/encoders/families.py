@@ -56,6 +56,12 @@ class Reader(ABC):
     def layers(self, inputs: Mapping[str, Tensor]) -> list[nn.Module]:
         return hidden_layers(self.network, inputs)
 
+    def stretch_to(self, image_size: int) -> None:
+        raise UABenchError(
+            "-M image_size is for image models whose spectrogram is stretched to a square, such "
+            f"as DINOv2. A {self.network.config.model_type} model takes none."
+        )
+
 
 def _by_frequency(grid: Tensor) -> Tensor:
     """Average (n, channels, frequencies, times) over time, and over as few bands as will fit."""
@@ -110,9 +116,15 @@ class _ResNet(_Convolutional):
 class _Square(_Convolutional):
     """An image backbone whose patches or positions are those of one size of picture."""
 
+    def __init__(self, model: Any, checkpoint: Checkpoint) -> None:
+        super().__init__(model, checkpoint)
+        self.stretch_to(getattr(model.config, "image_size", _USUAL_IMAGE_SIZE))
+
+    def stretch_to(self, image_size: int) -> None:
+        self._size = image_size
+
     def _picture(self, pieces: Audio) -> Tensor:
-        size = getattr(self.network.config, "image_size", _USUAL_IMAGE_SIZE)
-        return functional.interpolate(super()._picture(pieces), size, mode="bilinear")
+        return functional.interpolate(super()._picture(pieces), self._size, mode="bilinear")
 
 
 class _VitMae(_Square):
@@ -160,6 +172,11 @@ class _Waveform(_Frames):
     """wav2vec2 and its kin, whose first convolution makes a hundred values of each sample."""
 
     pieces_per_thread = 1
+
+    def __init__(self, model: Any, checkpoint: Checkpoint) -> None:
+        super().__init__(model, checkpoint)
+        for block in model.feature_extractor.conv_layers:
+            block.conv = _RowConvolution(block.conv)
 
 
 class _Parakeet(_Frames):

@@ -34,6 +34,14 @@ def hidden_layers(network: nn.Module, inputs: Mapping[str, Tensor]) -> list[nn.M
     return next((list(blocks) for blocks in lists if reported.intersection(blocks)), [])
 
 
+def multiply_with_onednn(network: nn.Module) -> None:
+    """Give the linear layers to oneDNN. On AMD's processors torch's default takes twice as long."""
+    for layer in network.modules():
+        if type(layer) is nn.Linear and torch.backends.mkldnn.is_available():
+            layer.register_forward_pre_hook(lambda _, inputs: inputs[0].to_mkldnn())
+            layer.register_forward_hook(lambda _, _inputs, output: output.to_dense())
+
+
 class _Reached(Exception):
     """Ends a forward pass at the wanted layer, since the later ones are not needed."""
 

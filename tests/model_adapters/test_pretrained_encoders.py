@@ -13,14 +13,17 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tests.support import fake_hub
+from tests.support.ship_runs import import_boats
 from tests.support.tiny_encoders import AUDIO, IMAGE, SIZES, save_tiny_encoder
-from uabench_hf import UABenchError
+from uabench_hf import UABenchError, ships
 from uabench_hf.acoustics.logmel import log_mel
 from uabench_hf.model_adapters.audio_classifier import load_audio_classifier
 from uabench_hf.model_adapters.encoders.families import READERS
 from uabench_hf.model_adapters.encoders.layers import output_of
 from uabench_hf.model_adapters.encoders.pretrained import load_encoder
 from uabench_hf.model_adapters.hf.checkpoint import Checkpoint
+from uabench_hf.model_adapters.options import EncoderOptions
+from uabench_hf.tasks.ship_noise.trained import TrainedModel
 
 pytestmark = pytest.mark.filterwarnings("ignore:At least one mel filter")
 
@@ -35,8 +38,8 @@ def tone(frequency_hz, seed, seconds=1):
     return np.float32(random.uniform(0.1, 0.2) * wave + 0.03 * CLIPS[0][: len(wave)])
 
 
-def encoder_in(source, layer=None):
-    return load_encoder(Checkpoint.find(str(source)), layer)
+def encoder_in(source, layer=None, **options):
+    return load_encoder(Checkpoint.find(str(source)), EncoderOptions(layer=layer, **options))
 
 
 def test_every_family_that_is_read_is_tested_and_documented(request):
@@ -132,10 +135,25 @@ def test_only_families_whose_values_changed_have_another_identity(family, versio
     }
 
 
+def test_a_probe_keeps_its_precision_and_size_of_picture(tmp_path):
+    import_boats(tmp_path, "north", ["tug", "motorboat"] * 5)
+    save_tiny_encoder("dinov2", source := tmp_path / "dinov2")
+    options = {"dtype": "bfloat16", "image_size": 64}
+    task = {"model_options": options, "data": tmp_path / "data", "out": tmp_path / "run"}
+    run = ships.train("north", model=f"probe:hf:{source}", **task)
+    [stored] = TrainedModel.at(run.path).load().encoders
+    assert stored.identity().items() > options.items()
+    exact = encoder_in(source, image_size=64).embed(CLIPS[:1])
+    assert 0 < np.abs(stored.embed(CLIPS[:1]) - exact).max() < 0.05 * np.abs(exact).max()
+    assert exact.size == 2 * encoder_in(source).embed(CLIPS[:1]).size  # twice the rows of patches
+
+
 def test_what_cannot_be_read_is_refused(tmp_path):
     save_tiny_encoder("resnet", tmp_path / "resnet")
     with pytest.raises(UABenchError, match="layers 1 to 3, not 4"):
         encoder_in(tmp_path / "resnet", 4)
+    with pytest.raises(UABenchError, match="resnet model takes none"):
+        encoder_in(tmp_path / "resnet", image_size=64)
     for config in (tf.BertConfig(), tf.MimiConfig(), tf.YolosConfig()):
         config.save_pretrained(tmp_path / "other")
         with pytest.raises(UABenchError, match=f"is a {config.model_type} model, which a probe"):
@@ -217,5 +235,5 @@ def test_only_the_hubs_own_conversion_of_these_weights_is_used(pickled, tmp_path
         encoder = encoder_in("ann/wavlm")
         assert encoder.identity()["weights"] == commit
         np.testing.assert_array_equal(encoder.embed(CLIPS[:1]), values)
-        as_stored = load_encoder(Checkpoint.find("ann/wavlm", commit), None)
+        as_stored = load_encoder(Checkpoint.find("ann/wavlm", commit), EncoderOptions())
         assert as_stored.identity() == encoder.identity()

@@ -191,6 +191,7 @@ def test_settings_that_a_model_would_ignore_are_refused(boats, tmp_path, cli):
 
     assert "--epochs is the ResNet's" in refusal("--model", "quick", "--epochs", 3)
     assert "layer is for hf: encoders" in refusal("--model", "probe:acoustic", "-M", "layer=1")
+    assert "dtype is for hf:" in refusal("--model", "probe:acoustic", "-M", "dtype=bfloat16")
     assert "named probe:acoustic" in refusal("--model", "acoustic")
     assert "is neither" in refusal("--model", "random")
     assert "--group-by goes with --folds" in refusal("--model", "quick", "--group-by", "day")
