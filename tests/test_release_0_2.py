@@ -48,6 +48,16 @@ def test_stored_models_still_label_audio(stored, cli, name, options, label):
     assert json.loads(printed.out)[0]["seconds"] == {label: 3}
 
 
+def test_a_stored_model_detects_and_rejects_given_a_threshold(stored, cli):
+    recording = DATA / "format-1" / "north-audio" / "passenger" / "0.flac"
+    (stored / "truth.csv").write_text("file,start,end,label\n0.flac,0,3,passenger")
+    command = ["ships", "predict", stored / "runs/ships-assess", recording, "--out", stored / "out"]
+    command += ["--detect", "passenger", "--reject", "--truth", stored / "truth.csv"]
+    assert "Give one with --threshold" in cli(*command, status=1).err
+    printed = cli(*command, "--threshold", 0.5).out
+    assert "found: 1 of 1" in printed and "no test" in printed
+
+
 def test_leaderboard_entries_still_rank(stored, cli):
     entries = sorted((stored / "submissions").iterdir())
     printed = cli("leaderboard", *entries, "--data", stored / "dataset").out

@@ -44,7 +44,10 @@ SHIPSEAR_CLASSES = {
     "nine": {label: label for label in shipsear.CLASSES if label not in _NOT_IN_NINE},
 }
 
-_BACKGROUND_NAMES = ("background", "backgroundnoise", "ambient", "ambientnoise", "noise")
+_BACKGROUND_NAMES = (
+    *("background", "backgroundnoise", "ambient", "ambientnoise", "naturalambientnoise", "noise"),
+    *("noship", "novessel", "noboat", "none", "quiet"),
+)
 
 
 def is_background(label: str) -> bool:

@@ -18,6 +18,7 @@ from uabench_hf.model_adapters.classifiers.card import (
     ClassifierCard,
     damaged_model,
     mean_spectrum_db,
+    own_band_spectrum_db,
     read_card,
     read_weights,
     write_weights,
@@ -107,6 +108,8 @@ class KnownClassifier(ABC):
     def save(self, folder: str | os.PathLike[str]) -> None:
         if not self.card.mean_spectrum_db:  # left until now, since most fits are never saved
             self.card.mean_spectrum_db = mean_spectrum_db(self._training_clips, self.front_end)
+        if self._training_clips and self.front_end.sample_rate_hz != PAPER_FRONT_END.sample_rate_hz:
+            self.card.own_band_spectrum_db = own_band_spectrum_db(self._training_clips)
         write_weights(Path(folder), self.card, self.tensors(Path(folder)))
 
     def load(self, folder: str | os.PathLike[str]) -> None:

@@ -12,11 +12,13 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from uabench_hf.acoustics.draws import Draws
-from uabench_hf.acoustics.front_end import FrontEnd
+from uabench_hf.acoustics.front_end import PAPER_FRONT_END, FrontEnd
 from uabench_hf.acoustics.logmel import log_mel, without_dc
 from uabench_hf.arrays import Audio, Floats
 from uabench_hf.errors import UABenchError
 from uabench_hf.files import write_atomically
+from uabench_hf.model_adapters.encoders.base import segments_of
+from uabench_hf.model_adapters.encoders.clips import LazyClips
 from uabench_hf.model_adapters.encoders.reframing import first_pieces
 from uabench_hf.store import upgrade
 
@@ -48,6 +50,8 @@ class ClassifierCard(BaseModel):
     deviation_db: float = 1.0
     mean_spectrum_db: list[float] = []
     """Of the training data, by mel band."""
+    own_band_spectrum_db: list[float] = []
+    """If its sample rate is not 16 kHz: the same, with the mel bands spread over its own band."""
     parts: list[Part] = []
     """What else is needed to load it: a probe's encoders, or a user's class."""
 
@@ -67,6 +71,11 @@ def mean_spectrum_db(
     segments = np.stack([pieces[at] for at in sample])
     features = log_mel(without_dc(segments) if remove_dc else segments)
     return features.mean(axis=(0, 2), dtype=np.float64).round(3).tolist()
+
+
+def own_band_spectrum_db(clips: Sequence[Audio]) -> list[float]:
+    """Return that spectrum of clips of any sample rate, as if they were played at 16 kHz."""
+    return mean_spectrum_db(LazyClips(lambda clip: segments_of(clip)[0], clips), PAPER_FRONT_END)
 
 
 def write_weights(folder: Path, card: ClassifierCard, tensors: Mapping[str, Floats]) -> None:

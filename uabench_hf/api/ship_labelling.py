@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import tzinfo
 from pathlib import Path
@@ -12,6 +12,7 @@ from uabench_hf.api.runs import PathLike, as_path, as_paths
 from uabench_hf.api.ship_arguments import ModelArgument, Options, named_again
 from uabench_hf.console import note
 from uabench_hf.dataset_scripts.annotations.clock import time_zone
+from uabench_hf.dataset_scripts.ships.label_map import is_background
 from uabench_hf.dataset_scripts.ships.library import label_key
 from uabench_hf.errors import UABenchError, unknown_name, with_keyword_errors
 from uabench_hf.report.formats.html import render_html
@@ -28,6 +29,7 @@ from uabench_hf.tasks.ship_noise.deployment.passages import timelines_of
 from uabench_hf.tasks.ship_noise.deployment.predict import LabelledFile, Labelling
 from uabench_hf.tasks.ship_noise.deployment.spans import SpanRules
 from uabench_hf.tasks.ship_noise.deployment.truth import TruthSheet, read_truth
+from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 from uabench_hf.tasks.ship_noise.trained import TrainedModel
 
 
@@ -72,6 +74,22 @@ def _detecting(
         raise UABenchError(f"--threshold takes a score, not {threshold!r}.")
     remark = f"The threshold for {label} is {threshold:.4g}, {source}."
     return replace(rules, detect=label, threshold=float(threshold)), remark
+
+
+def _class_of_labels(trained: TrainedModel) -> dict[str, str]:
+    """Return the model's class for each label that it was trained on, as `--classes` gave it."""
+    label_map = ExperimentSettings.of(trained.run.info).label_map
+    return {
+        label: name
+        for config in (label_map.configs if label_map else ())
+        for label, name in config.class_of.items()
+        if name in trained.card.classes
+    }
+
+
+def _background_classes(class_of: Mapping[str, str]) -> tuple[str, ...]:
+    with_ships = {name for label, name in class_of.items() if not is_background(label)}
+    return tuple(sorted({*class_of.values()} - with_ships))
 
 
 def _zone(name: str | None) -> tzinfo | None:
@@ -136,6 +154,8 @@ def predict(
         raise UABenchError("--label-time-zone is for the times in a sheet. Name it with --truth.")
     trained = TrainedModel.at(as_path(run))
     classes, remarks = trained.card.classes, list(model_caveats(trained))
+    class_of = _class_of_labels(trained)
+    rules = replace(rules, background=_background_classes(class_of))
     if detect is not None:
         rules, remark = _detecting(rules, trained, detect, threshold)
         remarks.append(remark)
@@ -152,7 +172,7 @@ def predict(
     recordings, true_rows = [item.whole_path for item in opened], None
     if truth is not None:
         sheet = TruthSheet([as_path(truth)], _zone(label_time_zone))
-        class_of = {name: name for name in classes}
+        class_of |= {name: name for name in classes}
         true_rows = read_truth(sheet, recordings, clock, class_of, rules.passage_classes(classes))
 
     with writing_outputs(as_path(out), wait_s=0) as outputs:

@@ -20,12 +20,7 @@ from uabench_hf.scoring.resampling import group_numbers
 from uabench_hf.tasks.ship_noise.deployment import periods
 from uabench_hf.tasks.ship_noise.deployment.receipts import Take, Unbroken
 from uabench_hf.tasks.ship_noise.deployment.smoothing import run_bounds
-from uabench_hf.tasks.ship_noise.deployment.spans import (
-    SpanRules,
-    Track,
-    WindowAnswers,
-    is_background,
-)
+from uabench_hf.tasks.ship_noise.deployment.spans import SpanRules, Track, WindowAnswers
 from uabench_hf.tasks.ship_noise.deployment.truth import TrueRow
 
 _ALWAYS_FORGIVEN_S = 10.0
@@ -226,7 +221,7 @@ def score_passages(
     tape = Tape(timelines)
     tracks = [Track.of(map(answers_of, timeline), classes, rules) for timeline in timelines]
     labels = [track.labels(classes, rules) for track in tracks]
-    unlisted_is_free = not any(row.label and is_background(row.label) for row in truth)
+    unlisted_is_free = not any(row.label and rules.is_background(row.label) for row in truth)
     scores, curve = [], []
     for label in rules.passage_classes(classes):
         marks = ((own == classes.index(label)).astype(np.int8) for own in labels)

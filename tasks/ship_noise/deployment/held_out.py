@@ -1,16 +1,19 @@
 """What a run's held-out rows say: where to put a threshold, and which recordings it was made of."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from uabench_hf.arrays import Floats, Ints
 from uabench_hf.errors import UABenchError
-from uabench_hf.files import file_sha256
+from uabench_hf.files import remembered_sha256
 from uabench_hf.scoring.resampling import group_numbers
+from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.tasks.classification.fingerprints import FINGERPRINTS_FILE, was_trained_on
+from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 from uabench_hf.tasks.ship_noise.trained import TrainedModel
 
 
@@ -42,13 +45,21 @@ def best_threshold(scores: Floats, is_target: NDArray[np.bool_], groups: Ints) -
     return ChosenThreshold(value, hits[best], false_alarms[best], len(set(groups.tolist())))
 
 
+def _held_out_scores(trained: TrainedModel, label: str) -> Iterator[tuple[float, bool, str]]:
+    """Yield each segment's score for a class, whether it is of that class, and its group."""
+    settings = ExperimentSettings.of(trained.run.info)
+    for trial in settings.trials:
+        # An assessment's model has heard everything, so its folds stand in for it.
+        is_assessed = bool(trial.held_out and trial.model)
+        if (is_assessed or trial.condition == trained.folder.name) and not trial.adapts:
+            column = list(trial.answers).index(label)
+            for row in trained.run.once(RunFolder.complete_rows):
+                if row["condition"] == trial.condition and "scores" in row:
+                    yield row["scores"][column], row["label"] == label, row["group"]
+
+
 def held_out_threshold(trained: TrainedModel, label: str) -> ChosenThreshold:
-    column = trained.card.classes.index(label)
-    rows = [
-        (row["scores"][column], row["label"] == label, row["group"])
-        for row in trained.run.complete_rows()
-        if row["condition"] == trained.folder.name and "scores" in row
-    ]
+    rows = list(_held_out_scores(trained, label))
     if not rows:
         raise UABenchError(
             f"{trained.run.path} has no held-out scores to choose a threshold from. Give one with "
@@ -70,15 +81,11 @@ def held_out_threshold(trained: TrainedModel, label: str) -> ChosenThreshold:
 
 
 def count_of_run(trained: TrainedModel, recordings: Iterable[Path]) -> int:
-    """Count the recordings that the run's rows were cut from, by their names and contents."""
-    known = {
-        (PurePosixPath(row["file"]).name, row.get("cut", "").partition("@")[0])
-        for row in trained.run.complete_rows()
-        if "file" in row
-    }
-    names = {name for name, _ in known}
-    return sum(
-        (path.name, "") in known or (path.name, file_sha256(path)[:12]) in known
-        for path in recordings
-        if path.name in names
-    )
+    """Count the recordings that the run was trained or tested on, by their contents."""
+    run, digests = trained.run, list(map(remembered_sha256, recordings))
+    tested = {row.get("cut", "").partition("@")[0] for row in run.once(RunFolder.complete_rows)}
+    is_known = np.array([digest[:12] in tested for digest in digests])
+    if (run.path / FINGERPRINTS_FILE).exists():  # a run of `adapt` has none
+        keys = np.frombuffer(b"".join(bytes.fromhex(digest)[:8] for digest in digests), "<u8")
+        is_known |= was_trained_on(run, keys[:, None])
+    return int(is_known.sum())

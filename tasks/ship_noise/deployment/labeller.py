@@ -19,6 +19,8 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.files import file_sha256, json_sha256
 from uabench_hf.model import SAMPLE_RATE_HZ
 from uabench_hf.model_adapters.classifiers.base import KnownClassifier
+from uabench_hf.model_adapters.encoders.base import values_of
+from uabench_hf.model_adapters.encoders.reframing import first_pieces
 from uabench_hf.parallel import read_ahead
 from uabench_hf.tasks.ship_noise import kinds
 from uabench_hf.tasks.ship_noise.deployment.band_edge import BandEdge
@@ -58,7 +60,7 @@ class Labeller:
 
     @cached_property
     def front_end(self) -> FrontEnd:
-        return FrontEnd.from_stored(self.trained.card.front_end, f"the model {self.trained.folder}")
+        return self.trained.front_end
 
     @cached_property
     def model_sha256(self) -> str:
@@ -67,9 +69,9 @@ class Labeller:
 
     @cached_property
     def _reader(self) -> BatchReader:
-        spectrum_db = self.trained.card.mean_spectrum_db
-        is_known = spectrum_db and self.front_end.sample_rate_hz == SAMPLE_RATE_HZ
-        edge = BandEdge.of(spectrum_db) if is_known else None
+        card, is_16_khz = self.trained.card, self.front_end.sample_rate_hz == SAMPLE_RATE_HZ
+        spectrum_db = card.mean_spectrum_db if is_16_khz else card.own_band_spectrum_db
+        edge = BandEdge.of(spectrum_db) if spectrum_db else None
         return BatchReader(self.front_end, self.channel, edge)
 
     def _parts(self, file: AudioFile) -> list[Unbroken]:
@@ -94,7 +96,8 @@ class Labeller:
             done += len(batch.is_dead)
             if batch.live:
                 if self.novelty:
-                    descriptions = batch.live.values(ENCODER).read()
+                    pieces = first_pieces(batch.live, self.front_end)
+                    descriptions = values_of(pieces, ENCODER).read()
                     is_unfamiliar[live] = self.novelty.is_unfamiliar(descriptions)
                 scores[live] = self.classifier.scores(batch.live)
         edges_s = _window_edges_s(parts, self.front_end.hop_s)

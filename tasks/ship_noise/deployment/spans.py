@@ -13,19 +13,10 @@ from numpy.typing import NDArray
 
 from uabench_hf.arrays import Floats, Ints
 from uabench_hf.dataset_scripts.ais.stretches import UNKNOWN
-from uabench_hf.sheets import name_key
+from uabench_hf.dataset_scripts.ships.label_map import is_background
 from uabench_hf.tasks.ship_noise.deployment.smoothing import run_bounds, smoothed
 
 SILENCE = "(no signal)"
-
-_BACKGROUND_NAMES = (
-    *("background", "backgroundnoise", "ambient", "ambientnoise", "naturalambientnoise", "noise"),
-    *("noship", "novessel", "noboat", "none", "quiet"),
-)
-
-
-def is_background(label: str) -> bool:
-    return name_key(label) in _BACKGROUND_NAMES
 
 
 def label_names(classes: Sequence[str]) -> list[str]:
@@ -51,11 +42,16 @@ class SpanRules:
     detect: str | None = None
     """The class that a window gets exactly when its score for it reaches `threshold`."""
     threshold: float = 0.0
+    background: tuple[str, ...] = ()
+    """The classes that are made of background labels, whatever they are called."""
+
+    def is_background(self, label: str) -> bool:
+        return label in self.background or is_background(label)
 
     def passage_classes(self, classes: Sequence[str]) -> list[str]:
         if self.detect is not None:
             return [self.detect]
-        return [name for name in classes if not is_background(name)]
+        return [name for name in classes if not self.is_background(name)]
 
 
 @dataclass(frozen=True)
@@ -115,7 +111,7 @@ class Track:
         return smoothed(is_above, self.edges_s, min_seconds, background=[0])
 
     def labels(self, classes: Sequence[str], rules: SpanRules) -> Ints:
-        background = [at for at, name in enumerate(classes) if is_background(name)]
+        background = [at for at, name in enumerate(classes) if rules.is_background(name)]
         if rules.detect is None:
             return smoothed(self.best, self.edges_s, rules.min_seconds, background)
         detected, labels = self.detected(rules.threshold, rules.min_seconds), self.best.copy()

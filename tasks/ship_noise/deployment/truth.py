@@ -12,13 +12,14 @@ from uabench_hf.dataset_scripts.annotations.annotation import ReadingOptions, Un
 from uabench_hf.dataset_scripts.annotations.audio_folder import AudioFolder
 from uabench_hf.dataset_scripts.annotations.label_files import read_labels
 from uabench_hf.dataset_scripts.annotations.timeline import Timeline
+from uabench_hf.dataset_scripts.ships.label_map import is_background
 from uabench_hf.dataset_scripts.ships.library import label_key, relative_name
 from uabench_hf.dataset_scripts.ships.table_spans import placed_annotations
 from uabench_hf.errors import UABenchError, problem_list
 from uabench_hf.sheets import MissingColumn
 from uabench_hf.sheets.keys import vessel_key
 from uabench_hf.tasks.ship_noise.deployment.inputs import NameClock
-from uabench_hf.tasks.ship_noise.deployment.spans import SILENCE, is_background
+from uabench_hf.tasks.ship_noise.deployment.spans import SILENCE
 
 
 @dataclass(frozen=True)

@@ -161,3 +161,15 @@ def test_one_sound_gets_one_answer_at_any_sample_rate(run, runs, trained_at_hz):
     assert [each["seconds"] for each in results] == [{"tug": 30}] * 4
     assert np.ptp(scores) < 0.03
     assert np.ptp([each["unfamiliar_s"] for each in results]) <= 3
+
+
+def test_so_it_does_for_a_model_of_another_sample_rate(run):
+    for seed, label in enumerate([*TONES_HZ] * 6):
+        write(f"low/{label}/{'abcdefghijkl'[seed]}.wav", sound(label, 6, seed, 8000), 8000)
+    uabench_hf.import_dataset("table", "low", name="low", sample_rate=8000, data="data")
+    model = ships.train("low", model="quick", data="data", out="run").path
+    for rate_hz in (8000, 44_100):
+        write(f"rates/{rate_hz}.wav", resample(sound("tug", 30, 30, 8000), 30 * rate_hz), rate_hz)
+    results = ships.predict(model, "rates")
+    assert np.ptp([float(rows_of(each["csv"])[0]["score_tug"]) for each in results]) < 0.03
+    assert max(each["unfamiliar_s"] for each in results) < 10
