@@ -12,6 +12,7 @@ from uabench_hf.console import format_bytes, note
 from uabench_hf.dataset_scripts.citations import UA_BENCH
 from uabench_hf.dataset_scripts.synthetic.corpus import Corpus, without_prose
 from uabench_hf.dataset_scripts.synthetic.plan import PARAMETER_DTYPES, PlanJob
+from uabench_hf.dataset_scripts.synthetic.plan_files import PlanFiles, unpack_plan
 from uabench_hf.dataset_scripts.synthetic.profiles import read_profiles
 from uabench_hf.dataset_scripts.synthetic.recipe_file import BUILT_IN, load_recipe
 from uabench_hf.dataset_scripts.synthetic.selection import evaluation_rows, split_rows
@@ -33,7 +34,6 @@ from uabench_hf.store.config_writer import (
 )
 from uabench_hf.store.dataset_folder import LocalFolder, StoredConfig
 from uabench_hf.store.dialogue_columns import dialogue_schema
-from uabench_hf.store.shards import read_columns
 from uabench_hf.taxonomy import L3_NAMES, LEAVES
 
 DEFAULT_SEED = 42
@@ -43,6 +43,7 @@ MAX_RECORDS = 10_000_000
 _SOURCES_PER_JOB = {"eigenray": 2000, "bellhop": 16}
 _FLAC_SHARE = 0.8
 _INDEX_BYTES_PER_ROW = 300
+_PLAN_BYTES_PER_ROW = 1300
 
 
 def define_corpus(
@@ -91,7 +92,7 @@ def base_name(corpus: Corpus, recipe: str, name: str | None = None) -> str:
     return "-".join(parts)
 
 
-def plan_corpus(corpus: Corpus, staging: Path, compute: Compute) -> pa.Table:
+def plan_corpus(corpus: Corpus, staging: Path, compute: Compute) -> tuple[pa.Table, PlanFiles]:
     step = _SOURCES_PER_JOB[corpus.engine]
     jobs = []
     for leaf in LEAVES:
@@ -99,10 +100,14 @@ def plan_corpus(corpus: Corpus, staging: Path, compute: Compute) -> pa.Table:
         for start in range(0, len(numbers), step):
             path = staging / f"{leaf.id_prefix}-{start:08d}.parquet"
             jobs.append(PlanJob(corpus, leaf, numbers[start : start + step], path))
+    channels = sum(job.size for job in jobs) * corpus.recipe.channel.per_source
+    for unpacked in staging.glob("*.arrow"):  # by an earlier attempt
+        unpacked.unlink()
+    check_free_space(staging, channels * _PLAN_BYTES_PER_ROW, "the corpus's plan")
     # Compiles the solver once, where each worker would otherwise do so.
     corpus.realizations(LEAVES[-1], 1)
     compute.finish(jobs, "Planning", "source")
-    return pa.concat_tables(read_columns(job.path, None) for job in jobs).combine_chunks()
+    return unpack_plan([job.path for job in jobs])
 
 
 def _statistics(corpus: Corpus, plan: pa.Table, train: Ints) -> dict[str, Any]:
@@ -119,6 +124,7 @@ def _write_config(
     folder: LocalFolder,
     corpus: Corpus,
     plan: pa.Table,
+    files: PlanFiles,
     splits: dict[str, Ints],
     description: ConfigDescription,
     compute: Compute,
@@ -131,15 +137,16 @@ def _write_config(
     with writing_config(folder, name, description.digest, overwrite) as writer:
         jobs = {
             split: [
-                ShardJob(corpus, plan.take(part), schema, writer.shard_path(split, at))
+                ShardJob(corpus, files, part, schema, writer.shard_path(split, at))
                 for at, part in enumerate(cut_into_shards(plan, rows, with_audio))
             ]
             for split, rows in splits.items()
         }
         all_jobs = [job for each in jobs.values() for job in each]
         bytes_per_frame = with_audio * PCM_BYTES_PER_FRAME * _FLAC_SHARE
+        frames = plan["frames"].to_numpy()
         needed_bytes = sum(
-            job.size * _INDEX_BYTES_PER_ROW + job.plan["frames"].to_numpy().sum() * bytes_per_frame
+            job.size * _INDEX_BYTES_PER_ROW + frames[job.rows].sum() * bytes_per_frame
             for job in all_jobs
             if not job.path.exists()
         )
@@ -186,10 +193,11 @@ def build_corpus(
         with writing_config(
             folder, f"{base}.plan", json_sha256(corpus.settings()), True
         ) as scratch:
-            plan = plan_corpus(corpus, scratch.staging, compute)
+            plan, files = plan_corpus(corpus, scratch.staging, compute)
             splits = split_rows(plan)
             evaluation = {"test": evaluation_rows(corpus, plan, splits["test"])}
             statistics = _statistics(corpus, plan, splits["train"])
+            pa.default_memory_pool().release_unused()  # or it stays taken beside the workers'
             note(
                 f"Kept {len(plan):,} of {statistics['channels_attempted']:,} channels; "
                 f"{statistics['channels_dropped']:,} had no usable arrival."
@@ -214,7 +222,7 @@ def build_corpus(
                     statistics=statistics,
                 )
                 configs[part] = _write_config(
-                    folder, corpus, plan, rows, description, compute, overwrite
+                    folder, corpus, plan, files, rows, description, compute, overwrite
                 )
             shutil.rmtree(scratch.staging.parent)
     stored = [config for config in configs.values() if config]

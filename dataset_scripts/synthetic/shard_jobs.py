@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from uabench_hf.arrays import Ints
 from uabench_hf.dataset_scripts.synthetic.corpus import Corpus, without_prose
+from uabench_hf.dataset_scripts.synthetic.plan_files import PlanFiles
 from uabench_hf.dataset_scripts.synthetic.questions import (
     TEMPLATE_COUNT,
     questions,
@@ -46,13 +47,14 @@ def _with_dialogues(plan: pa.Table) -> pa.Table:
 @dataclass(frozen=True)
 class ShardJob:
     corpus: Corpus
-    plan: pa.Table
+    plan: PlanFiles
+    rows: Ints
     schema: pa.Schema
     path: Path
 
     @property
     def size(self) -> int:
-        return len(self.plan)
+        return len(self.rows)
 
     def _rows_with_audio(self, table: pa.Table) -> Iterator[dict[str, Any]]:
         for batch in table.to_batches(1000):
@@ -61,7 +63,7 @@ class ShardJob:
                 yield row | {"audio": audio_cell(row["id"], flac)}  # the batch keeps no clip
 
     def run(self) -> int:
-        table = _with_dialogues(self.plan)
+        table = _with_dialogues(self.plan.take(self.rows))
         if "audio" in self.schema.names:
             write_shard(self.path, self.schema, self._rows_with_audio(table))
         else:
