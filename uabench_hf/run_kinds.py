@@ -20,13 +20,14 @@ from uabench_hf.report.comparing import Comparer, comparison_report
 from uabench_hf.report.dialogue.comparison import comparison_details, dialogue_contrasts
 from uabench_hf.report.dialogue.full import dialogue_report
 from uabench_hf.report.dialogue.summary import summary_section
-from uabench_hf.report.section import Block, Paragraph, Report, Section, Table
-from uabench_hf.report.ships.assess import assessment_section
-from uabench_hf.report.ships.comparison import ship_comparison_section
-from uabench_hf.report.ships.geometry import geometry_section
-from uabench_hf.report.ships.overview import joined_section
-from uabench_hf.report.ships.training import adaptation_section, training_sections
-from uabench_hf.report.ships.transfer import transfer_section
+from uabench_hf.report.section import Report, Section
+from uabench_hf.report.ships.adaptation import adaptation_story
+from uabench_hf.report.ships.assess import assessment_story
+from uabench_hf.report.ships.comparison import ship_comparison_details, ship_contrasts
+from uabench_hf.report.ships.geometry import geometry_story
+from uabench_hf.report.ships.overview import RunStory, ship_sections, ship_summary
+from uabench_hf.report.ships.training import training_story
+from uabench_hf.report.ships.transfer import transfer_story
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.scores.paired import compare_runs
 from uabench_hf.tasks.dialogue.scores.results import Metrics
@@ -34,11 +35,10 @@ from uabench_hf.tasks.dialogue.scores.scorer import judged_rows, score_dialogue_
 from uabench_hf.tasks.dialogue.settings import RunSettings
 from uabench_hf.tasks.ship_noise import kinds
 from uabench_hf.tasks.ship_noise.diagnostics.geometry_scores import score_geometry
+from uabench_hf.tasks.ship_noise.scores.adaptation import score_adaptation
 from uabench_hf.tasks.ship_noise.scores.assessment import score_assessment
 from uabench_hf.tasks.ship_noise.scores.compare import compare_ship_runs
-from uabench_hf.tasks.ship_noise.scores.metrics import ship_metrics
-from uabench_hf.tasks.ship_noise.scores.training import score_adaptation, score_training
-from uabench_hf.tasks.ship_noise.scores.transfer import score_transfer
+from uabench_hf.tasks.ship_noise.scores.metrics import score_training, score_transfer, ship_metrics
 
 MAX_REPORTED_RUNS = 60
 
@@ -56,52 +56,36 @@ class RunKind:
     comparer: Comparer | None = None
 
 
-ShipSections = Sequence[tuple[Section, Sequence[RunFolder]]]
-
-
 @dataclass(frozen=True)
 class _ShipKind:
     scorer: Callable[[RunFolder], Mapping[str, Any]]
-    sections: Callable[[Sequence[RunFolder]], ShipSections]
+    story: Callable[[RunFolder, Any], RunStory]
+    """From a run and its scores to what is shown of it."""
     is_ranked: bool = False
     """Whether its runs can be compared, and put on a leaderboard."""
 
 
-def _one_each(section_of: Callable[[RunFolder], Section]) -> Callable[..., ShipSections]:
-    return lambda runs: [(section_of(run), [run]) for run in runs]
-
-
-# In the order of a report.
 _SHIP_KINDS = {
-    kinds.TRANSFER: _ShipKind(score_transfer, _one_each(transfer_section), is_ranked=True),
-    kinds.GEOMETRY: _ShipKind(score_geometry, _one_each(geometry_section)),
-    kinds.ADAPT: _ShipKind(score_adaptation, _one_each(adaptation_section)),
-    kinds.ASSESS: _ShipKind(score_assessment, _one_each(assessment_section), is_ranked=True),
-    kinds.TRAIN: _ShipKind(score_training, training_sections, is_ranked=True),
+    kinds.TRANSFER: _ShipKind(score_transfer, transfer_story, is_ranked=True),
+    kinds.GEOMETRY: _ShipKind(score_geometry, geometry_story),
+    kinds.ADAPT: _ShipKind(score_adaptation, adaptation_story),
+    kinds.ASSESS: _ShipKind(score_assessment, assessment_story, is_ranked=True),
+    kinds.TRAIN: _ShipKind(score_training, training_story, is_ranked=True),
 }
+_SHIP_COMPARER = Comparer(compare_ship_runs, ship_contrasts, ship_comparison_details)
 
 
 def _ship_report(runs: Sequence[RunFolder]) -> Report:
-    parts = [
-        part
-        for name, kind in _SHIP_KINDS.items()
-        for part in kind.sections([run for run in runs if run.info.kind == name])
+    metrics = [run.once(kind_of(run).score) for run in runs]
+    stories = [
+        _SHIP_KINDS[run.info.kind].story(run, own) for run, own in zip(runs, metrics, strict=True)
     ]
-    return Report([joined_section(parts)], [run.once(kind_of(run).score) for run in runs])
+    return Report(ship_sections(runs, stories), metrics)
 
 
-def _ship_summary(run: RunFolder, _: Any) -> Section:
-    [section] = _ship_report([run]).sections
-    tables = [block for block in section.blocks if isinstance(block, Table) and block.headline]
-    return replace(section, blocks=tables)
-
-
-def _ship_details(comparison: Any) -> list[Block]:
-    section = ship_comparison_section(comparison)
-    return [*(Paragraph(str(verdict)) for verdict in section.verdicts), *section.blocks]
-
-
-_SHIP_COMPARER = Comparer(compare_ship_runs, lambda _: [], _ship_details)
+def _ship_summary(run: RunFolder, metrics: Any) -> Section:
+    story, page = _SHIP_KINDS[run.info.kind].story(run, metrics), run.path / "report.html"
+    return ship_summary(run, story, page if page.is_file() else None)
 
 
 def _dialogue_summary(run: RunFolder, metrics: Metrics) -> Section:

@@ -24,16 +24,17 @@ class RecordingVote(TypedDict):
 
 
 def _vote(trial: Trial, rows: Sequence[AnswerRow], field: AnswerField) -> str:
-    """Return the answer given most often. Among equals, the more confident one wins."""
+    """Return the answer given most often, and among equals the first.
+
+    Confidence has no say, since a sheet of predictions and a leaderboard entry have none.
+    """
     # Source classes that mean the same shared class vote together.
     by_meaning: dict[tuple[bool, str], list[AnswerRow]] = defaultdict(list)
     for row in rows:
         answer = row.get(field) or ""
         shared = trial.answers.get(answer)
         by_meaning[shared is None, shared or answer].append(row)
-    winners = max(
-        by_meaning.values(), key=lambda own: (len(own), sum(r.get("confidence", 0) for r in own))
-    )
+    winners = max(by_meaning.values(), key=len)
     return Counter(row.get(field) or "" for row in winners).most_common(1)[0][0]
 
 

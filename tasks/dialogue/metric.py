@@ -8,11 +8,11 @@ import evaluate
 
 from uabench_hf.errors import UABenchError, check_limit
 from uabench_hf.model import outcome_of
-from uabench_hf.scoring.bootstrap import estimate
+from uabench_hf.scoring.resampling import group_numbers, totals_by_group
 from uabench_hf.tasks.dialogue.conversation import MAX_REPLY_CHARACTERS
 from uabench_hf.tasks.dialogue.decoders.built_in import decoder_named
 from uabench_hf.tasks.dialogue.protocol import judge
-from uabench_hf.tasks.dialogue.scores.judged import level_scores, row_counts
+from uabench_hf.tasks.dialogue.scores.levels import level_estimates, row_counts
 from uabench_hf.tasks.dialogue.scores.scorer import (
     reference_scores,
     score_judgements,
@@ -149,5 +149,6 @@ class UABench(evaluate.Metric):
         scores = score_judgements(judgements) | {"references": reference_scores(references)}
         if groups is not None:
             names = _checked_groups(groups, len(judgements))
-            scores["intervals"] = estimate(row_counts(judgements), names, level_scores)
+            by_group = totals_by_group(row_counts(judgements), group_numbers(names))
+            scores["intervals"] = level_estimates(by_group)
         return scores

@@ -13,7 +13,7 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.store.dataset_folder import Location, open_folder
 from uabench_hf.tasks.classification.rows import AnswerRow
 from uabench_hf.tasks.classification.trial import Trial
-from uabench_hf.tasks.ship_noise.scores.transfer import score_direction
+from uabench_hf.tasks.ship_noise.scores.tested import Tested
 
 DESCRIPTION = (
     "Scores a ship-noise classifier on another library's segments, in their shared label space. "
@@ -105,7 +105,7 @@ class UABenchTransfer(evaluate.Metric):
             for answer, label in zip(predictions, references, strict=True)
         ]
         trial = Trial.between("model", ends[0], ends[1], str(mapping))
-        scores: Mapping[str, Any] = score_direction(trial, rows)
+        scores: Mapping[str, Any] = Tested(trial, [rows]).trial_scores
         return {name: scores[name]["value"] for name in _ESTIMATES} | {
             name: scores[name]
             for name in ("evaluated", "coverage", "is_classification", *_REFERENCES, "per_class")

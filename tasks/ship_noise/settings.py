@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from uabench_hf.dataset_scripts.ships.label_map import LabelMap
 from uabench_hf.errors import invalid_fields
 from uabench_hf.store.run_folder import RunFolder, RunInfo
-from uabench_hf.tasks.classification.protocol import Protocol
+from uabench_hf.tasks.classification.protocol import EVERY_SEGMENT, Protocol
 from uabench_hf.tasks.classification.trial import Trial
 
 
@@ -69,6 +69,11 @@ class ExperimentSettings(ShipSettings):
         """Name the classes and the protocol."""
         classes = self.label_map and self.label_map.name
         return f"classes {classes}, {self.protocol.title}" if classes else self.protocol.title
+
+    def protocol_of(self, trial: Trial) -> Protocol:
+        """In a model's own library, a transfer keeps to the frozen test split."""
+        is_frozen = trial.in_library and self.protocol.split == EVERY_SEGMENT
+        return Protocol() if is_frozen else self.protocol
 
     @property
     def seeds(self) -> list[int]:

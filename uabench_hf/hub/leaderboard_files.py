@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from uabench_hf.hub.leaderboard import Leaderboard, Ranked
-from uabench_hf.hub.rescoring import Board, entry_marks
+from uabench_hf.hub.rescoring import Board, Entry, entry_marks
 from uabench_hf.report.dialogue.summary import GENERATED, LEAF, REFERENCE_TITLES, SCORE_TITLES
 from uabench_hf.report.formats.markdown import render_markdown
 from uabench_hf.report.section import (
@@ -22,23 +22,24 @@ from uabench_hf.report.section import (
     Section,
     Sorting,
     Table,
-    decimal,
     percent,
     with_interval,
 )
+from uabench_hf.report.wording import ANSWER_TITLES
 from uabench_hf.store.card_edits import CARD_FILE, Card, ExistingCard
 from uabench_hf.store.outputs import writing_outputs
 
 TABLE_FILE = "leaderboard.parquet"
 _TITLE = "Underwater acoustic recognition leaderboard"
 _TAGS = ["uabench", "leaderboard"]
-_SCORE_TITLES = SCORE_TITLES | {"accuracy": "Accuracy", "macro_f1": "Macro F1"}
+_SCORE_TITLES = SCORE_TITLES | {"accuracy": "Accuracy", "macro_f1": "Macro-F1"}
 _CAUTION = (
     "Every entry is self-reported. Its scores were computed again from its predictions and the "
     "dataset's own labels, but nobody has checked that the named model made those predictions, or "
     "what it was trained on. Entries rank only within one config, digest and protocol, and where "
     "their 95% intervals overlap the order may be chance."
 )
+_JUDGED = "Balanced accuracy by recording"
 _MOST_DIFFERENCES = 3
 _FACT_CHARACTERS = 24
 _TEXT_COLUMNS = ("kind", "config", "digest", "origin", "protocol", "model", "submission", "date")
@@ -47,6 +48,7 @@ _ENDS = {"value": "", "low": "_low", "high": "_high"}
 _SCHEMA = pa.schema(
     [
         *((name, pa.string()) for name in _TEXT_COLUMNS),
+        ("beats_constant", pa.string()),
         *((name, pa.int64()) for name in ("rank", "n")),
         *((name, pa.bool_()) for name in ("self_reported", "trained_on_benchmark")),
         *((name + end, pa.float64()) for name in _ESTIMATES for end in _ENDS.values()),
@@ -99,31 +101,34 @@ def _headings(boards: Iterable[Board]) -> Iterator[str]:
         yield heading if seen[heading] == 1 else f"{heading} (variant {seen[heading]})"
 
 
+def _further_cells(entry: Entry) -> dict[str, str]:
+    if entry.verdict is None:
+        gain = entry.gain_over_silence
+        return {"L3 gain over silence": with_interval(gain, signed=True) if gain else "not run"}
+    return {
+        _JUDGED: with_interval(entry.verdict["score"]),
+        "Beats a constant?": ANSWER_TITLES[entry.verdict["answer"]],
+    }
+
+
 def _board_blocks(at: int, board: Board, ranked: Sequence[Ranked]) -> Iterator[Block]:
-    first = ranked[0].entry
-    shows = {name: decimal if name.endswith("f1") else percent for name in first.scores}
-    has_gain = board.kind == "dialogue"
-    rows = []
+    first, rows = ranked[0].entry, []
     for each, distinction in zip(ranked, _distinctions(ranked), strict=True):
-        entry, gain = each.entry, each.entry.gain_over_silence
-        marks = entry_marks(entry.trained_on_benchmark)
+        entry, marks = each.entry, entry_marks(each.entry.trained_on_benchmark)
         if distinction:
             marks += f"; {distinction}"
-        cells = [with_interval(entry.scores[name], show) for name, show in shows.items()]
-        if has_gain:
-            cells.append(with_interval(gain, signed=True) if gain else "not run")
+        cells = [*map(with_interval, entry.scores.values()), *_further_cells(entry).values()]
         rows.append([str(each.rank), entry.model, marks, *cells])
+    guessed = [percent(first.verdict["reference"]), ""] if first.verdict else [""]
     for reference, title in REFERENCE_TITLES.items():
-        cells = [show(first.references[reference][name]) for name, show in shows.items()]
-        rows.append(["", title, "reference", *cells, *([""] if has_gain else [])])
+        cells = [percent(first.references[reference][name]) for name in first.scores]
+        rows.append(["", title, "reference", *cells, *guessed])
     if board.details:
         yield Paragraph(board.details)
-    titles = [_SCORE_TITLES[name] for name in shows]
-    if has_gain:
-        titles.append("L3 gain over silence")
-    ranking = f"{titles[0]} accuracy" if has_gain else titles[0].lower()
+    titles = [*(_SCORE_TITLES[name] for name in first.scores), *_further_cells(first)]
+    ranking = "accuracy by segment" if first.verdict else f"{titles[0]} accuracy"
     caption = f"Ranked by {ranking}. Digest {board.digest[:12]}, n = {first.n:,}."
-    caption += " Accuracies are in percent."
+    caption += " Scores are in percent."
     if board.origin == "generated":
         caption += f" {GENERATED}"
     labels = ["Rank", "Model", "Marks"]
@@ -159,6 +164,7 @@ def table_rows(leaderboard: Leaderboard) -> list[dict[str, Any]]:
             row |= {"model": entry.model, "submission": each.submission}
             row |= {"date": each.date, "rank": each.rank, "n": entry.n, "self_reported": True}
             row["trained_on_benchmark"] = entry.trained_on_benchmark
+            row["beats_constant"] = entry.verdict["answer"] if entry.verdict else None
             for name in _ESTIMATES:
                 estimate = estimates.get(name) or {}
                 row |= {name + end: estimate.get(part) for part, end in _ENDS.items()}

@@ -10,7 +10,8 @@ from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.hub.submission import DialogueSubmission, SubmittedDialogue
 from uabench_hf.hub.submission_fields import Benchmark
 from uabench_hf.hub.veiled_ids import unveiled
-from uabench_hf.scoring.bootstrap import Estimate
+from uabench_hf.scoring.intervals import Estimate
+from uabench_hf.scoring.verdict import Verdict
 from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
 from uabench_hf.store.dialogue_columns import taxonomy_of
@@ -62,6 +63,8 @@ class Entry:
     """The first is what ranks."""
     references: Mapping[str, Mapping[str, float | None]]
     gain_over_silence: Estimate | None = None
+    verdict: Verdict | None = None
+    """For ships: whether it beats the best constant answer."""
 
 
 def entry_marks(trained_on_benchmark: bool | None) -> str:

@@ -1,5 +1,7 @@
 """Scoring a ship submission's predictions against the dataset's own ids, labels and groups."""
 
+from dataclasses import replace
+
 from uabench_hf.dataset_scripts.ships.label_map import SHIPSEAR_CLASSES
 from uabench_hf.files import json_sha256
 from uabench_hf.hub.rescoring import (
@@ -12,13 +14,14 @@ from uabench_hf.hub.rescoring import (
     entrys_fault,
 )
 from uabench_hf.hub.ship_submission import TRANSFER_SCORES, SubmittedDirection
+from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.tasks.classification.protocol import EVERY_SEGMENT, Protocol
 from uabench_hf.tasks.classification.rows import answer_row
 from uabench_hf.tasks.classification.segments import Segment, read_segments
-from uabench_hf.tasks.classification.sources import Sources
+from uabench_hf.tasks.classification.sources import Sources, is_known
 from uabench_hf.tasks.classification.trial import Trial
-from uabench_hf.tasks.ship_noise.scores.transfer import score_direction
+from uabench_hf.tasks.ship_noise.scores.tested import Tested, leak_reason
 
 
 def mapping_key(submitted: SubmittedDirection) -> str:
@@ -54,17 +57,28 @@ def _tested_segments(submitted: SubmittedDirection, config: StoredConfig) -> lis
         )
 
 
-def _board_title(submitted: SubmittedDirection, trial: Trial) -> str:
-    protocol, classes = _protocol_of(submitted), len(trial.classes)
-    title = (
-        f"trained on {submitted.source}, {classes} shared classes, mapping {mapping_key(submitted)}"
+def _board(submitted: SubmittedDirection, trial: Trial, info: ConfigInfo) -> Board:
+    protocol, classes = _protocol_of(submitted), trial.classes
+    view = "".join(
+        f" ({name})" for name, own in SHIPSEAR_CLASSES.items() if own == submitted.target_shared
     )
-    for name, class_of in SHIPSEAR_CLASSES.items():
-        if class_of == submitted.target_shared:
-            title += f" ({name})"
-    if not protocol.uses_frozen_split:
-        title += f", {protocol.title}"
-    return f"{title}, adapted to the tested audio" if submitted.adapts else title
+    how = "" if protocol.uses_frozen_split else f", {protocol.title}"
+    how += ", adapted to the tested audio" if submitted.adapts else ""
+    source, key = f"trained on {submitted.source}", mapping_key(submitted)
+
+    def described(name: str) -> str:
+        labels = [label for label, own in submitted.target_shared.items() if own == name]
+        return name if labels == [name] else f"{name} ({', '.join(labels)})"
+
+    return Board(
+        "transfer",
+        info.name,
+        info.digest,
+        info.origin,
+        f"{source}, {len(classes)} shared classes, mapping {key}{view}{how}",
+        title=f"{source}, {len(classes)} classes{view}{how}",
+        details=f"The classes are {', '.join(map(described, classes))}. Mapping {key}.",
+    )
 
 
 def transfer_entry(submitted: SubmittedDirection, truth: Truth) -> Entry:
@@ -84,9 +98,14 @@ def transfer_entry(submitted: SubmittedDirection, truth: Truth) -> Entry:
         | {each: submitted.target_shared.get(each) for each in info.classes},
     )
     rows = [answer_row(s, "", {"predicted": submitted.predictions[s.id]}) for s in segments]
+    protocol = _protocol_of(submitted)
+    tested = Tested(trial, [rows], protocol)
+    if unit := protocol.group_by:  # the entry may be one site of a run on several configs
+        may_leak = not all(is_known(each, unit) for each in segments)
+        tested = replace(tested, untestable=leak_reason(protocol) if may_leak else "").as_part()
     with entrys_fault():
-        scored = score_direction(trial, rows)
-    scores = dict(zip(TRANSFER_SCORES, (scored["accuracy"], scored["macro_f1"]), strict=True))
+        scored = tested.trial_scores
+    scores = {name: scored[name] for name in TRANSFER_SCORES}
     check_claims(submitted.scores, scores)
     if not scored["is_classification"]:
         raise SetAside(
@@ -94,7 +113,7 @@ def transfer_entry(submitted: SubmittedDirection, truth: Truth) -> Entry:
             "with a wider mapping."
         )
     return Entry(
-        Board("transfer", info.name, info.digest, info.origin, _board_title(submitted, trial)),
+        _board(submitted, trial, info),
         submitted.model,
         submitted.source == submitted.benchmark.config or submitted.source_digest == info.digest,
         scored["evaluated"],
@@ -106,4 +125,5 @@ def transfer_entry(submitted: SubmittedDirection, truth: Truth) -> Entry:
             },
             "constant": {"accuracy": scored["chance"], "macro_f1": scored["constant_macro_f1"]},
         },
+        verdict=scored["verdict"],
     )

@@ -1,7 +1,7 @@
 """What is published of a ship run."""
 
 import operator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Final, Literal
 
 from pydantic import Field
 
@@ -13,11 +13,11 @@ from uabench_hf.tasks.classification.protocol import FoldCount, Protocol
 from uabench_hf.tasks.classification.rows import AnswerRow
 from uabench_hf.tasks.classification.sources import Unit
 from uabench_hf.tasks.ship_noise.scores.compare import Contestant, contestants_in
-from uabench_hf.tasks.ship_noise.scores.transfer import Answers
+from uabench_hf.tasks.ship_noise.scores.tested import Tested
 
 MAX_CLASSES = 1_000
 MAX_DIRECTIONS = 400
-TRANSFER_SCORES = ("accuracy", "macro_f1")
+TRANSFER_SCORES: Final = ("accuracy", "macro_f1")
 
 _Classes = Annotated[dict[Name, Name], Field(max_length=MAX_CLASSES)]
 
@@ -58,9 +58,10 @@ class TransferSubmission(SubmissionBase):
 def _submitted(
     contestant: Contestant, config: str, rows: list[AnswerRow], model: str, scrub: Scrubber
 ) -> dict[str, Any]:
-    trial, label_map = contestant.trial, contestant.label_map
+    trial, label_map = contestant.tested.trial, contestant.settings.label_map
+    protocol = contestant.tested.protocol
     class_of = label_map.class_of(config) if label_map else {label: label for label in trial.labels}
-    scores = Answers.of(trial, rows).scores()
+    scores = Tested(trial, [rows]).scores["by_segment"]
     content = {
         "model": public_name(model, scrub),
         "source": public_name(trial.source, scrub),
@@ -75,22 +76,23 @@ def _submitted(
         "predictions": {row["id"]: row["predicted"] for row in rows},
         "adapts": trial.adapts,
     }
-    if contestant.protocol != Protocol() or (label_map and label_map.name):
-        content["protocol"] = contestant.protocol.model_dump()
+    if protocol != Protocol() or (label_map and label_map.name):
+        content["protocol"] = protocol.model_dump()
     return content
 
 
 def ship_content(run: RunFolder, name: str | None, scrub: Scrubber) -> dict[str, Any]:
     """Return an entry for each direction, each seed, and each config that was tested."""
     contestants = contestants_in(run)
-    if name and len({each.trial.model for each in contestants}) > 1:
+    if name and len({each.tested.trial.model for each in contestants}) > 1:
         raise UABenchError(f"{run.path} holds several models, so --name cannot name them.")
     directions = []
     for contestant in contestants:
-        for seed, rows in contestant.rows_by_seed.items():
-            model = name or contestant.trial.model
-            if len(contestant.rows_by_seed) > 1:
-                model = f"{model}, seed {seed}"
+        seeds = contestant.settings.seeds
+        for at, rows in enumerate(contestant.tested.repeats):
+            model = name or contestant.tested.trial.model
+            if len(seeds) > 1:
+                model = f"{model}, seed {seeds[at]}"
             for config in sorted({row["config"] for row in rows}):
                 own = [row for row in rows if row["config"] == config]
                 directions.append(_submitted(contestant, config, own, model, scrub))

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
-from uabench_hf.report.section import Findings, Section, Table, p_value_text, with_interval
+from uabench_hf.report.section import Findings, Section, Table, p_value_text, percent, with_interval
 from uabench_hf.report.wording import ANSWER_TITLES, counted, difference_answer
 from uabench_hf.scoring.intervals import Estimate
 from uabench_hf.scoring.significance import Difference, holm
@@ -28,6 +28,10 @@ class Contrast:
     groups: int
     unit: str
     """What a group is called, in the singular."""
+    condition: str = ""
+    """What was done to the audio, if a task has several such."""
+    references: Sequence[float] = ()
+    """The best constant answer's scores, in the order of `scores`."""
     marks: Sequence[str] = ()
     """What sets the run apart, such as "non-standard"."""
     baseline_marks: Sequence[str] = ()
@@ -46,6 +50,7 @@ class AblationRow(TypedDict):
 
     run: str
     task: str
+    condition: str
     score: str
     difference: Difference
     corrected_p_value: float | None
@@ -69,6 +74,7 @@ def ablation_rows(contrasts: NamedContrasts) -> list[AblationRow]:
             AblationRow(
                 run=name,
                 task=each.task,
+                condition=each.condition,
                 score=each.tested,
                 difference=each.difference,
                 corrected_p_value=p_value,
@@ -88,15 +94,15 @@ def _marked(name: str, marks: Sequence[str]) -> str:
 
 def _table(contrasts: NamedContrasts, rows: Sequence[AblationRow], baseline: str) -> Table:
     first = contrasts[0][1]
-    tasks = {each.task: each for _, each in contrasts}
+    tasks = {(each.task, each.condition): each for _, each in contrasts}
     lines = []
     for task, own in tasks.items():
         for (name, each), row in zip(contrasts, rows, strict=True):
-            if each.task == task:
+            if (each.task, each.condition) == task:
                 verdict = row["verdict"]
                 lines.append(
                     [
-                        task,
+                        *task,
                         _marked(name, each.marks),
                         *map(with_interval, each.scores.values()),
                         with_interval(each.difference, signed=True),
@@ -106,8 +112,13 @@ def _table(contrasts: NamedContrasts, rows: Sequence[AblationRow], baseline: str
                     ]
                 )
         scores = map(with_interval, own.baseline_scores.values())
-        lines.append([task, _marked(baseline, own.baseline_marks), *scores, "baseline", "", "", ""])
-    columns = ["Task", "Run", *first.scores, "Difference", "p", "Corrected p", "Better?"]
+        lines.append(
+            [*task, _marked(baseline, own.baseline_marks), *scores, "baseline", "", "", ""]
+        )
+    for title, references in {each.task: each.references for _, each in contrasts}.items():
+        if references:
+            lines.append([title, "any", "Best constant", *map(percent, references), "", "", "", ""])
+    columns = ["Task", "Audio", "Run", *first.scores, "Difference", "p", "Corrected p", "Better?"]
     tests = counted(sum(row["corrected_p_value"] is not None for row in rows), "comparison")
     caption = (
         f"Scores in percent, and each run's {first.tested.lower()} minus that of {baseline}, with "
@@ -115,21 +126,24 @@ def _table(contrasts: NamedContrasts, rows: Sequence[AblationRow], baseline: str
         f"gain. Corrected ones allow for {tests} by Holm's method; the intervals do not."
     )
     caption = " ".join([caption, *dict.fromkeys(each.note for _, each in contrasts if each.note)])
-    if len(tasks) > 1:
-        return Table("ablation", caption, columns, lines, label_columns=2)
-    return Table(
-        "ablation", caption, columns[1:], [line[1:] for line in lines], subject=f"On {first.task}"
+    alike = [at for at in (0, 1) if len({task[at] for task in tasks}) == 1]
+    columns, *lines = (
+        [cell for at, cell in enumerate(line) if at not in alike] for line in (columns, *lines)
     )
+    subject = f"On {first.task}" if 0 in alike else ""
+    return Table("ablation", caption, columns, lines, 3 - len(alike), subject=subject)
 
 
 def ablation_section(contrasts: NamedContrasts, baseline: str) -> Section:
     rows = ablation_rows(contrasts)
     points: dict[str, list[str]] = {}
+    has_conditions = len({each.condition for _, each in contrasts}) > 1
     for (name, each), row in zip(contrasts, rows, strict=True):
         answer = difference_answer(row["verdict"], each.tested.lower(), each.unit)
         if _is_worse(row["verdict"]):
             answer = answer.replace("No:", "No, it is worse:", 1)
-        points.setdefault(each.task, []).append(f"Is {name} better than {baseline}? {answer}")
+        task = f"{each.task}, {each.condition}" if has_conditions else each.task
+        points.setdefault(task, []).append(f"Is {name} better than {baseline}? {answer}")
     names = list(dict.fromkeys(name for name, _ in contrasts))
     title = f"{names[0] if len(names) == 1 else counted(len(names), 'run')} against {baseline}"
     verdicts = [Findings(f"On {task}:", own) for task, own in points.items()]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from uabench_hf.report.ablation import Contrast, ablation_rows, ablation_section
-from uabench_hf.report.section import Block, Report, Section
+from uabench_hf.report.section import Block, Report
 from uabench_hf.store.run_folder import RunFolder
 
 
@@ -50,10 +50,6 @@ def comparison_report(runs: Sequence[RunFolder], comparer: Comparer) -> Report:
         for name, result in zip(names, results, strict=True)
         for contrast in comparer.contrasts(result)
     ]
-    if not contrasts:
-        blocks = [block for result in results for block in comparer.details(result)]
-        section = Section(f"{', '.join(names)} against {baseline}", [], blocks)
-        return Report([section], [results[0] if len(results) == 1 else {"comparisons": results}])
     section = ablation_section(contrasts, baseline)
     overall = {"baseline": baseline, "ablation": ablation_rows(contrasts)}
     if len(results) > 1:

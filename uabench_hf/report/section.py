@@ -97,8 +97,6 @@ class Table(Exhibit):
     rows: Sequence[Sequence[str]]
     label_columns: int = 1
     """How many columns hold words and go on the left; the rest hold numbers."""
-    headline: bool = False
-    """Whether the command that made the run prints it too."""
     best: frozenset[tuple[int, int]] = frozenset()
     """The row and column of each cell that is set in bold."""
     sorting: Sorting | None = None

@@ -9,21 +9,19 @@ from collections.abc import Sequence
 
 import numpy as np
 from pydantic import BaseModel, TypeAdapter, ValidationError
-from scipy.special import ndtr
 
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.arrays import Bools, Ints
 from uabench_hf.errors import invalid_fields
 from uabench_hf.files import write_atomically
-from uabench_hf.scoring.bootstrap import totals_by_group
+from uabench_hf.scoring.labels import GroupedLabels
+from uabench_hf.scoring.verdict import verdict_against_constant
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.classification.folds import assign_folds
 from uabench_hf.tasks.classification.segments import Segment
 from uabench_hf.tasks.classification.sources import Sources
-from uabench_hf.tasks.ship_noise.scores.transfer import Answers
 
 CONFOUNDS_FILE = "confounds.json"
-SIGNIFICANCE = 0.01
 
 _MOST_RECORDINGS = 1_000
 _SEGMENTS_PER_RECORDING = 3
@@ -31,11 +29,12 @@ _SEGMENTS_PER_RECORDING = 3
 _NEGLIGIBLE_DC = 0.02
 
 
-class Confound(BaseModel):
+class Confound(BaseModel, extra="allow"):
     recordings: int
     balanced_accuracy: float
+    low: float | None = None
+    high: float | None = None
     constant: float
-    p_value: float
     predicts_class: bool
 
 
@@ -43,19 +42,6 @@ Confounds = dict[str, Confound | None]
 """By fact. None where the config does not record it."""
 
 _FILE = TypeAdapter(Confounds)
-
-
-def p_value_over_constant(answers: Answers) -> float:
-    """Return the one-sided p-value for a balanced accuracy this far above a constant's.
-
-    Each group adds a share of the excess. Their sum is set against the root of their summed
-    squares, so a few groups cannot look certain, as they can to a bootstrap.
-    """
-    _, truth, support = np.unique(answers.truth, return_inverse=True, return_counts=True)
-    excess = ((answers.predicted == answers.truth) - 1 / len(support)) / support[truth]
-    by_group = totals_by_group(excess[:, None], answers.groups)
-    spread = float(np.linalg.norm(by_group))
-    return float(ndtr(-by_group.sum() / spread)) if spread > 1e-12 else 1.0
 
 
 def _by_lookup(values: Sequence[object], truth: Ints, is_train: Bools) -> Ints:
@@ -121,14 +107,15 @@ def find_confounds(sources: Sources) -> Confounds:
         predicted = np.empty(len(truth), np.int64)
         for fold in np.unique(folds):
             predicted[folds == fold] = predict(values, truth, folds != fold)[folds == fold]
-        p_value = p_value_over_constant(Answers(truth, predicted, groups, classes.tolist()))
-        recalls = np.bincount(truth, predicted == truth) / np.bincount(truth)
+        scored = GroupedLabels(truth, groups, classes.tolist())
+        verdict = verdict_against_constant(scored, predicted)
         found[fact] = Confound(
             recordings=len(truth),
-            balanced_accuracy=float(recalls.mean()),
-            constant=1 / len(classes),
-            p_value=p_value,
-            predicts_class=p_value <= SIGNIFICANCE,
+            balanced_accuracy=verdict["score"]["value"] or 0.0,
+            low=verdict["score"]["low"],
+            high=verdict["score"]["high"],
+            constant=verdict["reference"],
+            predicts_class=verdict["answer"] == "yes",
         )
     return found
 

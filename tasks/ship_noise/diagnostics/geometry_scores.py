@@ -16,8 +16,10 @@ from uabench_hf.acoustics.logmel import mel_centres_hz
 from uabench_hf.arrays import Floats
 from uabench_hf.errors import unknown_name
 from uabench_hf.model_adapters.classifiers.quick import fit_logistic, level_free
-from uabench_hf.scoring.bootstrap import Estimate, number
-from uabench_hf.scoring.weighted_groups import GroupedLabels
+from uabench_hf.scoring.intervals import Estimate
+from uabench_hf.scoring.labels import GroupedLabels
+from uabench_hf.scoring.measures import number, reference_scores
+from uabench_hf.scoring.verdict import Verdict, verdict_against_constant
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.classification.folds import assign_folds
 from uabench_hf.tasks.classification.rows import SpectrumRow, by_condition, checked_rows
@@ -63,7 +65,9 @@ class PairGeometry(Distances):
 
 class DatasetNaming(TypedDict):
     balanced_accuracy: Estimate
+    verdict: Verdict
     chance: float
+    """The largest dataset's share of the segments."""
     segments: int
     groups: int
 
@@ -156,10 +160,12 @@ def name_that_dataset(rows: Sequence[SpectrumRow]) -> DatasetNaming | None:
         return None
     spectra = np.array([row["spectrum_db"] for row in rows])
     guesses = np.searchsorted(names, cross_validate(spectra, configs, groups))
-    scores = GroupedLabels(np.searchsorted(names, configs), groups, names).scores(guesses)
+    truth = np.searchsorted(names, configs)
+    verdict = verdict_against_constant(GroupedLabels(truth, groups, names), guesses)
     return {
-        "balanced_accuracy": scores["balanced_accuracy"],
-        "chance": 1 / len(names),
+        "balanced_accuracy": verdict["score"],
+        "verdict": verdict,
+        "chance": reference_scores(truth, names)["chance"],
         "segments": len(rows),
         "groups": len(set(groups)),
     }

@@ -28,10 +28,10 @@ from uabench_hf.tasks.ship_noise.experiments.recording import (
     model_for,
     name_with_options,
 )
+from uabench_hf.tasks.ship_noise.scores.adaptation import BOTH, ORACLE, SOURCE_ONLY, TARGET_ONLY
 from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 from uabench_hf.tasks.ship_noise.trained import seed_condition
 
-SOURCE_ONLY, TARGET_ONLY, BOTH, ORACLE = "source-only", "target-only", "both", "oracle"
 ALIGNMENTS = ("coral", "mmd")
 
 

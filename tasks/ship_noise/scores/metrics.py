@@ -1,37 +1,134 @@
-"""What the metrics of every ship run share. Rates are fractions."""
+"""The metrics of `train` and `transfer`, and what those of every ship run share."""
 
-import copy
-from collections.abc import Callable, Mapping
-from functools import lru_cache
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
-from uabench_hf.files import file_sha256
+import numpy as np
+
+from uabench_hf.scoring.intervals import Estimate
+from uabench_hf.scoring.verdict import Verdict, verdict_on_difference, without_test
 from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.tasks.classification.rows import AnswerRow, by_condition, checked_rows
+from uabench_hf.tasks.classification.trial import Trial
+from uabench_hf.tasks.ship_noise.diagnostics.confounds import stored_confounds
+from uabench_hf.tasks.ship_noise.scores.results import (
+    ControlScores,
+    PairedScores,
+    SeedSpread,
+    SeedsScores,
+    TrainScores,
+    TransferScores,
+    TrialScores,
+)
+from uabench_hf.tasks.ship_noise.scores.tested import Tested
+from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 
-Scores = TypeVar("Scores")
+COMPARED_SCORE = "balanced_accuracy"
+"""By segment, it is what every verdict on a paired difference is about."""
 
 
-def scored(scorer: Callable[[RunFolder], Scores], run: RunFolder) -> Scores:
-    """Score a run once, though a command wants it for the metrics, the report and the summary."""
-    files = [*run.path.glob("run.json"), *run.path.glob("confounds.json")]
-    files += sorted(run.path.glob("predictions/*.jsonl"))
-    return copy.deepcopy(_score_once(scorer, run, tuple(map(file_sha256, files))))
+class RunTrials:
+    """A run's trials and their rows."""
+
+    def __init__(self, run: RunFolder) -> None:
+        self.settings = ExperimentSettings.of(run.info)
+        self.rows = by_condition(checked_rows(run, AnswerRow))
+        self.trials = [
+            each.but(model=each.model or run.info.model_name) for each in self.settings.trials
+        ]
+        self._tested: dict[tuple[str, ...], Tested] = {}
+
+    def where(self, **facts: object) -> list[Trial]:
+        return [t for t in self.trials if all(getattr(t, key) == facts[key] for key in facts)]
+
+    def tested(self, trials: Sequence[Trial]) -> Tested:
+        """One seed's scores are also those of all seeds, so they are kept."""
+        key = tuple(each.condition for each in trials)
+        return self._tested.setdefault(key, Tested.of(trials, self.rows, self.settings))
+
+    def controls_of(self, trials: Sequence[Trial]) -> dict[str, Tested]:
+        seeds = {each.seed for each in trials}
+        return {
+            name: self.tested([each for each in self.where(control=name) if each.seed in seeds])
+            for name in dict.fromkeys(each.control for each in self.trials)
+            if name
+        }
 
 
-@lru_cache(64)
-def _score_once(
-    scorer: Callable[[RunFolder], Any], run: RunFolder, _content: tuple[str, ...]
-) -> Any:
-    return scorer(run)
+def paired_verdict(
+    paired: PairedScores, tested: Tested, corrected_p_value: float | None = None
+) -> Verdict:
+    groups = tested.scores["by_segment"]["groups"]
+    difference = paired["difference"][COMPARED_SCORE]
+    found = verdict_on_difference(difference, groups, tested.unit, corrected_p_value)
+    return without_test(found, tested.untestable) if tested.untestable else found
+
+
+def spread_of(values: Iterable[float | None]) -> SeedSpread:
+    numbers = np.array(list(values))
+    return SeedSpread(mean=float(numbers.mean()), deviation=float(numbers.std()))
+
+
+def _control_scores(original: Tested, changed: Tested) -> ControlScores:
+    loss = original.minus(changed)
+    return {"scores": changed.flat_scores, **loss, "verdict": paired_verdict(loss, original)}
+
+
+def _add_windows_and_controls(scores: TrialScores, run: RunTrials, trials: Sequence[Trial]) -> None:
+    tested = run.tested(trials)
+    if run.settings.window_s:
+        scores["by_window"] = tested.window_scores(run.settings.window_s)
+    if controls := run.controls_of(trials):
+        scores["controls"] = {name: _control_scores(tested, own) for name, own in controls.items()}
+
+
+def estimates_of(scores: TrialScores) -> dict[str, Estimate]:
+    return {
+        name: scores[name]
+        for name in ("accuracy", "balanced_accuracy", "macro_f1", "macro_f1_present")
+    }
+
+
+def score_seeds(run: RunTrials, trials: Sequence[Trial]) -> SeedsScores:
+    seeds = {}
+    for trial in trials:
+        seeds[str(trial.seed or 0)] = scores = run.tested([trial]).trial_scores
+        _add_windows_and_controls(scores, run, [trial])
+    overall = run.tested(trials).full_scores()
+    if len(trials) > 1:  # or it is that seed's, and has them
+        _add_windows_and_controls(overall, run, trials)
+    over_seeds = {
+        name: spread_of(estimates_of(each)[name]["value"] for each in seeds.values())
+        for name in estimates_of(overall)
+    }
+    return {"overall": overall, "over_seeds": over_seeds, "seeds": seeds}
+
+
+def score_training(folder: RunFolder) -> TrainScores:
+    run = RunTrials(folder)
+    return {
+        "protocol": run.settings.title,
+        "self_reported": run.settings.self_reported,
+        **score_seeds(run, run.where(control=None)),
+        "confounds": stored_confounds(folder),
+    }
+
+
+def score_transfer(folder: RunFolder) -> TransferScores:
+    run = RunTrials(folder)
+    return {
+        "mapping": run.settings.mapping or "",
+        "directions": {each.condition: run.tested([each]).full_scores() for each in run.trials},
+    }
 
 
 def ship_metrics(
     scorer: Callable[[RunFolder], Mapping[str, Any]], run: RunFolder
-) -> dict[str, Any]:
+) -> Mapping[str, Any]:
     """Return the content of metrics.json."""
     return {
         "kind": run.info.kind,
         "data": {data.config: data.digest for data in run.info.all_data},
         "simulated": any(data.origin == "generated" for data in run.info.all_data),
-        **scored(scorer, run),
+        **scorer(run),
     }

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
-from uabench_hf.report.section import Block, Paragraph, Table, decimal, percent, with_interval
+from uabench_hf.report.section import Block, Paragraph, Table, percent, with_interval
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
 from uabench_hf.tasks.dialogue.scores.results import Metrics
 from uabench_hf.tasks.dialogue.scores.variation_results import (
@@ -34,7 +34,7 @@ def _seed_table(spreads: Mapping[str, SpreadOverDraws]) -> Table:
             title,
             name,
             *(percent(values[f"{level}_accuracy"]) for level in ("l1", "l2", "l3")),
-            decimal(values["l3_macro_f1"]),
+            percent(values["l3_macro_f1"]),
         ]
         for title, spread in spreads.items()
         for name, values in {
@@ -44,7 +44,7 @@ def _seed_table(spreads: Mapping[str, SpreadOverDraws]) -> Table:
         }.items()
     ]
     columns = ["Model", "Draw", "L1 (source)", "L2 (family)", "L3 (leaf)", "L3 macro F1"]
-    caption = "Accuracy in percent, and macro F1, for each seed or epoch."
+    caption = "Accuracy and macro F1 in percent, for each seed or epoch."
     return Table("seeds", caption, columns, rows, label_columns=2)
 
 

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from uabench_hf.errors import invalid_fields
 from uabench_hf.report.section import Block, Figure, Heading, Sample, Samples, Table
-from uabench_hf.report.ships.parts import draw_spectra, legend_below
+from uabench_hf.report.ships.figures import draw_spectra, legend_below
 from uabench_hf.store.run_clips import kept_clip
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.ship_noise.diagnostics.exhibits import SPECTRA_FILE, Spectra, clip_name
@@ -37,7 +37,7 @@ def spectrum_figure(run: RunFolder, other_models: int) -> Figure:
             " Where yours is far from a model's training data, that model is hearing water, or a "
             "hydrophone, unlike any that it knows."
         )
-    return Figure("assess-spectra", caption, draw, (max(8.0, 3.5 * (1 + other_models)), 4.6))
+    return Figure("spectra", caption, draw, (max(8.0, 3.5 * (1 + other_models)), 4.6))
 
 
 def mistake_blocks(run: RunFolder) -> list[Block]:
@@ -58,9 +58,9 @@ def mistake_blocks(run: RunFolder) -> list[Block]:
             samples.append(Sample(title, row["label"], row["predicted"], lines, flac))
     if not rows:
         return []
-    caption = "The most confident mistakes, 3 s each. Some may be mistakes in the labels."
+    caption = "The most confident mistakes. Some may be mistakes in the labels."
     if not may_play:
         caption += " Run again with --include-audio to put the clips in this report."
     columns = ["Model", "File", "Label", "Answer", "Start", "Score"]
-    table = Table("assess-mistakes", caption, columns, rows, label_columns=4)
+    table = Table("mistakes", caption, columns, rows, label_columns=4)
     return [Heading("The worst mistakes"), table, *([Samples(samples)] if samples else [])]

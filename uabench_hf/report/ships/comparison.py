@@ -1,60 +1,70 @@
-"""The section of `uabench compare` for ship runs."""
+"""What `uabench compare` shows of ship runs, from the result of `compare_ship_runs`."""
 
-from uabench_hf.report.section import Block, Section, Table, decimal
-from uabench_hf.report.ships.parts import interval_note, score_text
-from uabench_hf.tasks.ship_noise.scores.compare import Pairing, ShipComparison
+from uabench_hf.report.ablation import Contrast
+from uabench_hf.report.section import Block, Table, p_value_text, percent, with_interval
+from uabench_hf.report.ships.tables import Line, verdict_table
+from uabench_hf.scoring.intervals import Estimate
+from uabench_hf.tasks.ship_noise.scores.compare import Pairing, ShipComparison, Side
+from uabench_hf.tasks.ship_noise.scores.metrics import COMPARED_SCORE
 
-_SCORES = {"accuracy": "Accuracy", "balanced_accuracy": "Balanced accuracy", "macro_f1": "Macro-F1"}
-
-
-def _names(pairing: Pairing) -> tuple[str, str]:
-    first, second = pairing["first"]["model"], pairing["second"]["model"]
-    return (f"{first} #1", f"{second} #2") if first == second else (first, second)
+_TITLES = {"balanced_accuracy": "Balanced accuracy", "accuracy": "Accuracy", "macro_f1": "Macro-F1"}
 
 
-def _verdict(pairing: Pairing) -> str:
-    (first, second), accuracy = _names(pairing), pairing["difference"]["accuracy"]
-    low, high = accuracy["low"], accuracy["high"]
-    if pairing["tested_classes"] < 2:
-        return f"{pairing['task']} tests one class alone, so neither model can be called better."
-    if low is None or high is None:
-        finding = "cannot, with so few groups, be told from"
-    elif low > 0 or high < 0:
-        finding = "is better than" if low > 0 else "is worse than"
-    else:
-        finding = "does not clearly differ from"
-    return (
-        f"{first} {finding} {second} on {pairing['task']}: the difference in accuracy by segment "
-        f"is {score_text(accuracy, signed=True)}."
-    )
+def _pairings(comparison: ShipComparison) -> list[Pairing]:
+    return [comparison, *comparison["others"]]
 
 
-def _table(name: str, pairing: Pairing, mark: str) -> Table:
-    rows = [
-        [title, *(decimal(side["scores"][score]) for score in _SCORES)]
-        for title, side in zip(_names(pairing), (pairing["first"], pairing["second"]), strict=True)
-    ]
-    differences = {"Difference": pairing["difference"]}
-    if pairing["difference_by_recording"]:
-        differences["Difference by recording"] = pairing["difference_by_recording"]
-    for title, each in differences.items():
-        rows.append([title, *(score_text(each[score], signed=True) for score in _SCORES)])
-    known = pairing["references"]
-    constant = (known["chance"], 1 / pairing["tested_classes"], known["constant_macro_f1"])
-    random = (known["random_accuracy"], known["random_accuracy"], known["random_macro_f1"])
-    rows += [["Best constant", *map(decimal, constant)], ["Random choice", *map(decimal, random)]]
+def _scores(side: Side) -> dict[str, Estimate]:
+    scores = side["by_segment"]
+    return {"Balanced accuracy": scores["balanced_accuracy"], "Accuracy": scores["accuracy"]}
+
+
+def _note(comparison: ShipComparison) -> str:
+    return "Simulated audio." if comparison["simulated"] else ""
+
+
+def ship_contrasts(comparison: ShipComparison) -> list[Contrast]:
+    def contrast(each: Pairing) -> Contrast:
+        run, baseline, known = each["first"], each["second"], each["references"]
+        return Contrast(
+            task=each["task"],
+            condition=each["control"] or "clean",
+            scores=_scores(run),
+            baseline_scores=_scores(baseline),
+            references=[known["constant_balanced_accuracy"], known["chance"]],
+            difference=each["difference"][COMPARED_SCORE],
+            groups=each["groups"],
+            unit=baseline["unit"],
+            marks=run["marks"] + ([] if run["task"] == each["task"] else [run["task"]]),
+            baseline_marks=baseline["marks"],
+            note=f"Scores are by segment. {_note(comparison)}".strip(),
+            untestable=each["untestable"],
+        )
+
+    return list(map(contrast, _pairings(comparison)))
+
+
+def ship_comparison_details(comparison: ShipComparison) -> list[Block]:
+    """Return what is shown of two runs alone: every score's difference, and each one's verdict."""
+    pairings = _pairings(comparison)
+    has_tasks = len({each["task"] for each in pairings}) > 1
+    rows, lines = [], []
+    for each in pairings:
+        audio = ", ".join([*([each["task"]] if has_tasks else []), each["control"] or "clean"])
+        for name, title in _TITLES.items():
+            rows.append([audio, title])
+            rows[-1] += [percent(side["scores"][name]) for side in (each["first"], each["second"])]
+            for own in (each["difference"][name], each["difference_by_recording"][name]):
+                rows[-1] += [with_interval(own, signed=True), p_value_text(own["p_value"])]
+        lines += [Line([audio, "first"], each["first"]), Line([audio, "second"], each["second"])]
     caption = (
-        f"{pairing['task']}: {pairing['n']:,} segments of {pairing['groups']:,} groups, as means "
-        f"over {pairing['first']['seeds']} and {pairing['second']['seeds']} seed(s). Differences "
-        f"are paired. {interval_note(pairing['difference'].values())}{mark}"
+        "Each score by segment, in percent, as a mean over any seeds. Differences are the first "
+        f"minus the second, with p-values that are not corrected. {_note(comparison)}"
     )
-    return Table(name, caption, ["", *_SCORES.values()], rows)
-
-
-def ship_comparison_section(comparison: ShipComparison) -> Section:
-    pairings = [comparison, *comparison["others"]]
-    mark = " Simulated audio." if comparison["simulated"] else ""
-    blocks: list[Block] = [
-        _table(f"differences-{at}", each, mark) for at, each in enumerate(pairings, 1)
+    columns = ["Audio", "Score", "First", "Second", "Difference", "p"]
+    columns += ["By recording", "p by recording"]
+    alone = f"Each run against the best constant answer. {_note(comparison)}"
+    return [
+        Table("differences", caption.strip(), columns, rows, 2),
+        verdict_table("verdicts", alone.strip(), ["Audio", "Run"], lines),
     ]
-    return Section(" against ".join(_names(comparison)), list(map(_verdict, pairings)), blocks)

@@ -19,8 +19,18 @@ from uabench_hf.acoustics.sonar import (
 from uabench_hf.arrays import Audio
 from uabench_hf.model_adapters.classifiers.card import mean_spectrum_db
 from uabench_hf.model_adapters.encoders.reframing import first_pieces
-from uabench_hf.report.section import Block, Figure, Heading, Paragraph, Report, Section, Table
-from uabench_hf.report.ships.parts import draw_spectra, legend_below
+from uabench_hf.report.section import (
+    Block,
+    Figure,
+    Heading,
+    Paragraph,
+    Report,
+    Section,
+    Table,
+    attributed,
+)
+from uabench_hf.report.ships.figures import draw_spectra, legend_below
+from uabench_hf.report.ships.overview import in_paper
 from uabench_hf.store.config_info import SPLITS
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.store.ship_segments import front_end_of
@@ -90,7 +100,7 @@ def _facts_table(facts: Mapping[str, ClassFacts]) -> Table:
         "longest length. Vessels and days count those that are known."
     )
     columns = ["Class", *map(str.capitalize, SPLITS), "Recordings", "Minutes", "Length (s)"]
-    return Table("ship-counts", caption, [*columns, "Vessels", "Days"], rows)
+    return Table("counts", caption, [*columns, "Vessels", "Days"], rows)
 
 
 def _pictured_clips(config: StoredConfig, segments: Sequence[Segment]) -> Sequence[Audio]:
@@ -108,7 +118,7 @@ def _spectra_figure(config: StoredConfig, members: Mapping[str, Sequence[Segment
         legend_below(axes, 5)
 
     caption = "Each class's mean log-mel spectrum, over a sample of segments without DC offsets."
-    return Figure("ship-spectra", caption, draw, (9.0, 5.0))
+    return Figure("spectra", caption, draw, (9.0, 5.0))
 
 
 def _sonar_figure(at: int, config: StoredConfig, segments: Sequence[Segment]) -> Figure:
@@ -142,7 +152,7 @@ def _sonar_figure(at: int, config: StoredConfig, segments: Sequence[Segment]) ->
         f"shows machinery lines in steps of 1 Hz. DEMON shows shaft and blade rates in the "
         f"envelope of {_DEMON_BAND_HZ[0]:,} to {_DEMON_BAND_HZ[1]:,} Hz, in steps of a third."
     )
-    return Figure(f"ship-lofar-demon-{at}", caption, draw, (10.0, 4.6))
+    return Figure(f"lofar-demon-{at}", caption, draw, (10.0, 4.6))
 
 
 def ship_dataset_report(config: StoredConfig, include_audio: bool) -> Report:
@@ -178,5 +188,6 @@ def ship_dataset_report(config: StoredConfig, include_audio: bool) -> Report:
             else block
             for block in blocks
         ]
+    blocks = attributed(blocks, info.name, "", {"counts": in_paper("Tables 1, 3, 4 and 13")})
     result = {"kind": "dataset", "config": info.name, "digest": info.digest, "classes": facts}
     return Report([Section(f"The {info.name} config", [lead], blocks)], [result])

@@ -1,0 +1,43 @@
+"""What a report says of the facts that predict the class without the sound of a ship."""
+
+from uabench_hf.report.section import Block, Table, percent, with_interval
+from uabench_hf.report.ships.verdicts import listed
+from uabench_hf.scoring.intervals import Estimate
+from uabench_hf.tasks.ship_noise.diagnostics.confounds import Confound
+from uabench_hf.tasks.ship_noise.scores.results import StoredConfounds
+
+
+def _checked(confounds: StoredConfounds) -> dict[str, Confound]:
+    return {fact: Confound.model_validate(found) for fact, found in confounds.items() if found}
+
+
+def confound_warnings(confounds: StoredConfounds) -> list[str]:
+    found = {fact: each for fact, each in _checked(confounds).items() if each.predicts_class}
+    facts = [f"{fact} alone ({percent(each.balanced_accuracy)})" for fact, each in found.items()]
+    return [
+        f"Caution: the class can be predicted from {listed(facts)}, in percent balanced accuracy "
+        f"against {percent(each.constant)} for a constant. A model may be using that and not the "
+        "ships."
+        for each in list(found.values())[:1]
+    ]
+
+
+def confound_blocks(confounds: StoredConfounds) -> list[Block]:
+    rows = [
+        [
+            fact,
+            f"{each.recordings:,}",
+            with_interval(Estimate(value=each.balanced_accuracy, low=each.low, high=each.high)),
+            percent(each.constant),
+            "Yes" if each.predicts_class else "Not shown",
+        ]
+        for fact, each in _checked(confounds).items()
+    ]
+    caption = (
+        "Each recording's class, predicted from one fact alone with whole groups held out, in "
+        "percent."
+    )
+    if unknown := [fact for fact, found in confounds.items() if found is None]:
+        caption += f" The config does not record: {', '.join(unknown)}."
+    columns = ["Fact", "Recordings", "Balanced accuracy", "Constant", "Predicts the class?"]
+    return [Table("confounds", caption, columns, rows)] if rows else []
