@@ -121,7 +121,7 @@ class GroupedLabels:
 
     def __init__(self, truth: Ints, groups: Sequence[str], classes: Sequence[str]) -> None:
         self.truth, self.classes = np.asarray(truth, dtype=np.int64), classes
-        self._membership = group_numbers(groups)
+        self._groups, self._membership = groups, group_numbers(groups)
         self.group_count = int(self._membership.max(initial=-1)) + 1
         self._support = self._count(self.truth, np.ones(len(truth), bool))
 
@@ -144,6 +144,15 @@ class GroupedLabels:
     def scarce_classes(self) -> list[str]:
         """Return the classes that have rows, but in under `MIN_GROUPS_PER_CLASS` groups."""
         return list(compress(self.classes, _is_scarce(self._support)))
+
+    def unjudged_classes(self) -> list[str]:
+        """Return the scarce classes if they are a minority, which would only blur a verdict."""
+        scarce = self.scarce_classes()
+        return scarce if 2 * len(scarce) < len(self.groups_by_class()) else []
+
+    def of_rows(self, is_kept: Bools) -> "GroupedLabels":
+        groups = list(compress(self._groups, is_kept))
+        return GroupedLabels(self.truth[is_kept], groups, self.classes)
 
     def balanced_accuracy(self, predicted: Ints) -> Estimate:
         return balanced_accuracy(self._by_group(predicted), self.classes)

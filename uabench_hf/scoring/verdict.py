@@ -126,12 +126,16 @@ def verdict_against_constant(
     gets one over the number of classes that have rows. The interval must clear that by more than a
     negligible gain: cross-validated folds share training data, so their luck is shared too, and
     small leads come about by chance more often than an interval over groups allows for.
+    The rows of `labels.unjudged_classes` are left out.
 
     Args:
         labels: the rows' classes and groups.
         predicted: the classifier's answer to each row.
         unit: what a group is called, in the singular.
     """
+    if unjudged := [labels.classes.index(name) for name in labels.unjudged_classes()]:
+        is_judged = ~np.isin(labels.truth, unjudged)
+        labels, predicted = labels.of_rows(is_judged), np.asarray(predicted)[is_judged]
     classes = len(labels.groups_by_class())
     score, perfect = (labels.balanced_accuracy(each) for each in (predicted, labels.truth))
     constant, is_constant = 1 / max(1, classes), len(np.unique(predicted)) == 1

@@ -39,6 +39,8 @@ class ShipScores(TypedDict):
     repeats: int
     """How many seeds or draws are scored together."""
     groups_by_class: dict[str, int]
+    unjudged_classes: list[str]
+    """Those that are too scarce to count in the verdict. All other scores include them."""
     by_recording: LevelScores
     by_segment: LevelScores
 

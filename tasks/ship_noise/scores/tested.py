@@ -164,6 +164,7 @@ class Tested:
             "unit": self.unit,
             "repeats": repeats,
             "groups_by_class": votes.labels.groups_by_class(),
+            "unjudged_classes": votes.labels.unjudged_classes(),
             "by_recording": votes.scores(repeats),
             "by_segment": self.answers(self.evaluated).scores(repeats),
         }

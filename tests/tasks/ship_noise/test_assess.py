@@ -7,11 +7,11 @@ import pytest
 from sklearn.metrics import balanced_accuracy_score
 
 from tests.support.ship_runs import TONES_HZ, import_boats
+from uabench_hf.scoring.labels import GroupedLabels
+from uabench_hf.scoring.verdict import verdict_against_constant
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.classification.folds import assign_folds
-from uabench_hf.tasks.ship_noise.diagnostics.confounds import p_value_over_constant
 from uabench_hf.tasks.ship_noise.diagnostics.geometry_scores import cross_validate
-from uabench_hf.tasks.ship_noise.scores.transfer import Answers
 
 PAIR = ["tug", "motorboat"]
 
@@ -25,18 +25,14 @@ def assess(cli, tmp_path):
     return invoke
 
 
-def p_value(truth, predicted, groups):
-    return p_value_over_constant(Answers(truth, predicted, groups, []))
-
-
 def models_of(tmp_path):
     return json.loads((tmp_path / "run/metrics.json").read_text())["models"]
 
 
 def test_a_quick_model_and_one_from_elsewhere_beat_the_constant(assess, boats, trained, tmp_path):
     printed = assess("--with", trained.north.path, config="south", data=boats.data)
-    assert "The quick model beats the best constant" in printed.out
-    assert "The model north coarse beats the best constant" in printed.out
+    assert printed.out.count("Does it beat the best constant answer? Yes") == 2
+    assert "north coarse is right on" in printed.out and printed.out.count("| ---") == 7
     rows = [row for row in RunFolder(tmp_path / "run").rows() if row["condition"] == "north coarse"]
     expected = balanced_accuracy_score(
         *zip(*((r["label"], r["predicted"]) for r in rows), strict=True)
@@ -52,9 +48,9 @@ def test_shuffled_labels_are_no_success_and_clips_stay_home(assess, tmp_path):
     labels = np.random.default_rng(0).permutation(kinds).tolist()
     import_boats(tmp_path, "mine", kinds, labels, seconds=6)
     printed = assess()
-    assert "quick model beats" not in printed.out
+    assert "Yes" not in printed.out
     scores = models_of(tmp_path)["quick model"]
-    assert scores["verdict"]["outcome"] in ("does_not_beat", "not_shown")
+    assert scores["verdict"]["answer"] in ("no", "cannot_tell")
     assert (scores["by_recording"]["n"], scores["by_segment"]["n"]) == (16, 48)
 
     page = tmp_path / "run/report.html"
@@ -75,33 +71,24 @@ def test_recognising_recordings_does_not_pass_for_recognising_classes():
         descriptions = random.normal(size=(12, 130))[groups] + 0.05 * random.normal(size=(60, 130))
         truth = random.permutation(np.arange(12) % 2)[groups]
         answers = cross_validate(descriptions, list(map(str, truth)), names)
-        claims += p_value(truth, np.array(answers, int), names) <= 0.01
+        labels = GroupedLabels(truth, names, "01")
+        claims += verdict_against_constant(labels, np.array(answers, int))["answer"] == "yes"
     assert claims <= 1
 
 
-@pytest.mark.parametrize(("groups", "classes"), [(10, 2), (12, 2), (20, 4), (60, 3)])
-def test_a_guesser_is_called_a_success_about_once_in_a_hundred_at_most(groups, classes):
-    random, truth = np.random.default_rng(0), np.arange(groups) % classes
-    names = list(map(str, range(groups)))
-    p_values = [p_value(truth, random.integers(classes, size=groups), names) for _ in range(1500)]
-    assert np.mean(np.array(p_values) <= 0.01) < 0.02
-    assert p_value(truth, truth, names) < 0.001
-    assert p_value(truth, 0 * truth, names) == pytest.approx(0.5)
-
-
 @pytest.mark.parametrize(
-    ("kinds", "needs"),
+    ("kinds", "reason"),
     [
-        (list(TONES_HZ) * 2, "3 more recording(s) of motorboat, 3 more recording(s) of passenger"),
-        (["tug"] * 5, "5 recordings of a second class"),
-        (["tug"], "4 more recording(s) of tug, 5 recordings of a second class"),
+        (PAIR * 2, "4 recordings are too few to tell, even for a model with no errors. A test ne"),
+        (["tug"] * 5, "there is too little data, with 5 recordings of 1 class."),
+        (["tug"], "there is too little data, with 1 recording of 1 class."),
     ],
 )
-def test_too_little_data_says_how_much_more(assess, tmp_path, kinds, needs):
+def test_too_little_data_gets_no_test(assess, tmp_path, kinds, reason):
     import_boats(tmp_path, "mine", kinds, seconds=9)
     printed = assess()
-    assert f"too little data to judge the quick model. It takes at least {needs}" in printed.out
-    assert "beat" not in printed.out
+    assert f"No test was possible: {reason}" in printed.out
+    assert "Yes" not in printed.out
 
 
 def test_with_four_recordings_it_ranks_as_four_folds(assess, cli, tmp_path):
@@ -122,15 +109,15 @@ def test_with_one_recording_there_is_nothing_to_rank(assess, cli, tmp_path):
 def test_a_rare_class_does_not_block_a_verdict_on_the_others(assess, tmp_path):
     import_boats(tmp_path, "mine", [*PAIR * 6, "passenger"])
     printed = assess()
-    assert "beats the best constant. Over 12 recordings of motorboat, tug" in printed.out
-    assert "they need 4 more recording(s) of passenger" in printed.out
+    assert "is right on 12 of 13 recordings" in printed.out and "answer? Yes" in printed.out
+    assert "That leaves out passenger, since a class needs 5 recordings" in printed.out
 
 
 def test_grouping_by_vessel(assess, tmp_path):
     import_boats(tmp_path, "mine", PAIR * 6, vessel_id=[f"ship {at % 4}" for at in range(12)])
-    assert "4 vessel(s) occur in several groups" in assess().out
+    assert "4 vessels occur in several groups" in assess().out
     (tmp_path / "run").rename(tmp_path / "by-recording")
-    assert "3 more vessel(s) of tug" in assess("--group-by", "vessel").out
+    assert "4 vessels are too few to tell" in assess("--group-by", "vessel").out
     assert "does not say which day" in assess("--group-by", "day", status=1).err
 
 
@@ -138,8 +125,8 @@ def test_vessels_in_one_recording_stay_together(assess, tmp_path):
     vessels, parents = list("abcdefghijkl"), ["monday"] * 6 + ["tuesday"] * 6
     import_boats(tmp_path, "mine", PAIR * 6, vessel_id=vessels, parent=parents)
     printed = assess("--group-by", "vessel")
-    assert "too little data" in printed.out
-    assert "The 12 vessels make only 2 group(s)" in printed.out
+    assert "No test was possible" in printed.out
+    assert "The 12 vessels make only 2 groups" in printed.out
 
 
 def test_folds_keep_groups_whole_and_spread_each_class():
@@ -179,7 +166,7 @@ def test_a_mapping_sheet_joins_own_words_to_a_models(assess, trained, tmp_path):
     sheet.write_text("label;shared_label\n<b>Schlepper</b>;tug\n$Boot$;small_fast_craft\n")
     assess("--with", trained.north.path, "--mapping", sheet)
     scores = models_of(tmp_path)["north coarse"]
-    assert scores["verdict"]["classes"] == sorted(set(labels))
+    assert sorted(scores["groups_by_class"]) == sorted(set(labels))
     assert scores["restricted"]["by_recording"]["accuracy"]["value"] == 1
     assert "<b>Schlepper" not in (tmp_path / "run/report.html").read_text()
 

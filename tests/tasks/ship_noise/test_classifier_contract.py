@@ -70,7 +70,7 @@ def test_the_contract(family, boats, tmp_path, monkeypatch):
     judged = ships.assess(
         "south", others=[whole], data=boats.data, out=tmp_path / "a", **family.model
     )
-    outcomes = [each["verdict"]["outcome"] for each in judged.metrics["models"].values()]
+    outcomes = [each["verdict"]["answer"] for each in judged.metrics["models"].values()]
     assert outcomes == ["does_not_beat", "beats", "beats"]
 
     tug = boats.root / "audio-south/002.wav"

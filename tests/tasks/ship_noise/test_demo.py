@@ -19,8 +19,11 @@ def test_the_demo_goes_from_nothing_to_twelve_directions(cli, backbone, tmp_path
     assert "simulated audio" in (out / "report.html").read_text()
 
     runs = [RunFolder(path.parent) for path in sorted(out.glob("*/run.json"))]
-    names = [b.name for b in report_of(runs).sections[0].blocks if isinstance(b, Table | Figure)]
-    assert len(names) == len(set(names))
-    assert {"ship-transfer-matrix", "ship-centroids", "ship-class-weights-4"} <= set(names)
+    blocks = [block for section in report_of(runs).sections for block in section.blocks]
+    exhibits = [block for block in blocks if isinstance(block, Table | Figure)]
+    assert len({each.long_name for each in exhibits}) == len(exhibits)
+    assert len({each.full_caption() for each in exhibits}) == len(exhibits)
+    numbers = {each.counterpart.removesuffix(" of the cross-dataset paper") for each in exhibits}
+    assert {"Figure 1", "Figure 3", "Figure 4", "Table 10", "Tables 11, 14 and 16"} <= numbers
     latex = cli("report", out / "transfer", out / "demo-lake", "--format", "latex").out
     assert latex.count("Simulated audio.") > 5

@@ -78,9 +78,9 @@ def test_five_classes_by_vessel_share_their_folds_between_models(shipsear, tmp_p
     accuracies = [run.metrics["over_seeds"]["accuracy"]["mean"] for run in (good, coin)]
     difference = uabench_hf.compare(good, coin)["difference"]["accuracy"]
     assert difference["value"] == pytest.approx(accuracies[0] - accuracies[1])
-    assert "does not clearly differ" in cli("compare", coin.path, coin.path).out
+    assert "score alike on every vessel" in cli("compare", coin.path, coin.path).out
     printed = cli("score", coin.path).out
-    assert "Coin does not beat the best constant" in printed and "leaves nothing of B" in printed
+    assert "Yes" not in printed and "leaves nothing of B" in printed
 
     other = ships.train("shipsear", model=Bands(), out=tmp_path / "other", data=shipsear)
     with pytest.raises(UABenchError, match="same segments and classes"):
@@ -179,8 +179,9 @@ def test_controls_are_paired_and_can_be_added_to_a_finished_run(boats, tmp_path,
     controls = ships.train("north", controls=["dc"], **task).metrics["seeds"]["42"]["controls"]
     assert (tmp_path / "seed-42-fold-1/model.safetensors").stat().st_mtime_ns == fitted_ns
     loss = controls["dc"]["difference"]["accuracy"]
-    assert loss["value"] == pytest.approx(2 / 3) and loss["low"] > 0
-    assert "a DC offset of 3 times" in cli("score", tmp_path).out
+    assert loss["value"] == pytest.approx(2 / 3) and loss["low"] > 0 and loss["p_value"] < 0.001
+    assert "Is that a loss? Yes" in cli("score", tmp_path).out
+    assert "a DC offset of 3 times" in cli("report", tmp_path).out
     with pytest.raises(UABenchError, match="holds another run"):
         ships.train("north", **task)
 
@@ -197,9 +198,9 @@ def test_a_fact_that_predicts_the_class_is_named_in_the_verdict(fact, tmp_path, 
     (tmp_path / "labels.csv").write_text("\n".join(rows))
     data = ["--data", tmp_path / "data"]
     cli("import", "table", tmp_path, "--labels", tmp_path / "labels.csv", "--name", "n", *data)
-    verdict = cli("ships", "assess", "n", *data, "--out", tmp_path / "run").out.split("\n\n")[1]
+    verdict = cli("ships", "assess", "n", *data, "--out", tmp_path / "run").out
     assert verdict.count(" alone (") == (fact is not None)
-    assert fact is None or f"{fact} alone (100.0%)" in verdict
+    assert fact is None or f"{fact} alone (100.0)" in verdict
 
 
 def test_a_config_without_sample_rates_still_works(tmp_path, cli):
@@ -226,15 +227,7 @@ def test_leakage_rows_show_what_recognising_a_recording_is_worth(tmp_path, cli):
         > 0.6
         > leakage["recording"]["accuracy"]["value"]
     )
-    assert "segments at random (leaks)" in cli("score", run.path).out
-
-
-def test_a_verdicts_figures_stand_in_a_table_with_its_classes(tmp_path, cli):
-    import_boats(tmp_path, "mine", [*["tug", "motorboat"] * 6, "passenger"])
-    printed = cli("ships", "assess", "mine", "--data", tmp_path / "data", "--out", tmp_path / "run")
-    cells = [[cell.strip() for cell in line.split("|")] for line in printed.out.splitlines()]
-    [row] = [row for row in cells if row[2:4] == ["motorboat, tug", "12"]]
-    assert f"balanced accuracy is {row[4].split()[0]}%" in printed.out
+    assert "segments at random (leaks)" in cli("report", run.path).out
 
 
 def test_one_shared_class_is_no_result_and_is_not_ranked(tmp_path, cli):
@@ -245,13 +238,14 @@ def test_one_shared_class_is_no_result_and_is_not_ranked(tmp_path, cli):
     transfer = ["ships", "transfer", tmp_path / "run", "--target", "port", *data, "--out"]
     printed = cli(*transfer, tmp_path / "one").out
     assert "no classification result" in printed and "--mapping wide" in printed
-    assert "Transfer worked" not in printed
+    assert "Yes" not in printed
     board = json.loads(cli("leaderboard", tmp_path / "one", *data, "--json").out)
     assert [entry["config"] for entry in board["entries"]] == ["ferries"]
     assert "no classification result" in board["set_aside"][0]["reason"]
     # Two test recordings are right, and too few to show it.
     assert (
-        "Transfer is not shown to work" in cli(*transfer, tmp_path / "two", "--mapping", "wide").out
+        "No test was possible: 2 recordings are too few"
+        in cli(*transfer, tmp_path / "two", "--mapping", "wide").out
     )
 
 
@@ -274,7 +268,7 @@ def test_out_of_fold_predictions_are_self_reported_and_checked(boats, tmp_path, 
     assert scores["accuracy"]["value"] == accuracy_score(rows["label"], rows["predicted"])
     assert uabench_hf.compare(own, tmp_path / "run")["difference"]["accuracy"]["value"] == 0
     good = ships.train("north", model=Nearest(), folds=3, data=boats.data, out=tmp_path / "good")
-    assert "Nearest is better than mine" in cli("compare", good.path, tmp_path / "run").out
+    assert "Nearest better than mine? Yes" in cli("compare", good.path, tmp_path / "run").out
 
     rows[["id", "predicted"]].to_csv(tmp_path / "mine.csv", index=False)
     printed = cli(*score, "--out", tmp_path / "unstated").out
@@ -322,4 +316,4 @@ def test_a_ship_config_is_pictured_only_if_asked(boats, tmp_path, cli):
     )
     assert "no recording is pictured" in cli(*describe).out
     cli(*describe, "--include-audio", "--out", tmp_path / "north.md")
-    assert len(list(tmp_path.glob("north-figures/ship-lofar-demon-*"))) == 3
+    assert len(list(tmp_path.glob("north-figures/north-lofar-demon-*"))) == 3

@@ -65,7 +65,7 @@ def test_the_command_estimates_first_and_does_nothing_twice(train, tmp_path):
     assert (tmp_path / "run/report.html").exists()
     again = train()
     assert "epoch" not in again.err
-    assert "In-library test scores" in again.out
+    assert "Does it beat the best constant answer?" in again.out
     assert "holds another run" in train("--patience", 3, status=1).err
 
 

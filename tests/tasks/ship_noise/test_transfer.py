@@ -9,7 +9,7 @@ from uabench_hf.acoustics import front_end
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.ship_segments import segment_batches
 from uabench_hf.tasks.classification.trial import Trial
-from uabench_hf.tasks.ship_noise.scores.transfer import score_direction
+from uabench_hf.tasks.ship_noise.scores import tested
 from uabench_hf.tasks.ship_noise.trained import TrainedModel
 
 LAKE_TO_SEA = Trial(
@@ -31,10 +31,16 @@ def transfer(cli, boats, tmp_path):
     return invoke
 
 
+def score_direction(trial, rows):
+    return tested.Tested(trial, [rows]).trial_scores
+
+
 def random_rows(count, groups):
     random = np.random.default_rng(3)
     return [
         {
+            "id": str(at),
+            "config": "sea",
             "label": random.choice(list(LAKE_TO_SEA.labels)),
             "predicted": random.choice(list(LAKE_TO_SEA.answers)),
             "restricted": random.choice(["ferry", "skiff"]),
@@ -68,7 +74,7 @@ def test_intervals_count_recordings_and_not_segments():
     rows = random_rows(400, groups=20)
     once, often = (score_direction(LAKE_TO_SEA, rows * times)["accuracy"] for times in (1, 10))
     assert often == pytest.approx(once)
-    assert score_direction(LAKE_TO_SEA, random_rows(400, groups=9))["accuracy"]["low"] is None
+    assert score_direction(LAKE_TO_SEA, random_rows(400, groups=1))["accuracy"]["low"] is None
 
 
 def test_every_ordered_pair_is_scored_with_the_sources_normalisation(

@@ -6,6 +6,7 @@ from typing import Literal
 
 from uabench_hf.report.section import Block, Number, Table, percent, with_best, with_interval
 from uabench_hf.report.wording import ANSWER_TITLES
+from uabench_hf.scoring.labels import MIN_GROUPS_PER_CLASS
 from uabench_hf.tasks.ship_noise.scores.results import (
     ClassScores,
     FullScores,
@@ -75,6 +76,11 @@ def verdict_table(name: str, caption: str, titles: Sequence[str], lines: Sequenc
         "always gives the same answer; by naming the commonest class, it gets the share of "
         f"segments in the last column. {intervals_note(lines)}"
     )
+    if any(line.scores["unjudged_classes"] for line in lines):
+        caption += (
+            f" Where only a minority of classes have under {MIN_GROUPS_PER_CLASS} groups, this "
+            "table's balanced accuracy and constant leave those out."
+        )
     table = Table(name, caption.strip(), [*titles, *columns], rows, len(titles))
     best = _with_best(table, lines, columns[:1]).best
     return replace(

@@ -30,7 +30,13 @@ def listed(names: Sequence[str]) -> str:
 def against_constant(scores: ShipScores) -> str:
     """Return the answer to whether a model beats the best constant."""
     score = "balanced accuracy by recording"
-    return score_answer(scores["verdict"], score, "a constant", scores["unit"])
+    answer = score_answer(scores["verdict"], score, "a constant", scores["unit"])
+    if unjudged := scores["unjudged_classes"]:
+        answer += (
+            f" That leaves out {listed(unjudged)}, since a class needs {MIN_GROUPS_PER_CLASS} "
+            f"{scores['unit']}s to be judged."
+        )
+    return answer
 
 
 @dataclass(frozen=True)
@@ -98,7 +104,8 @@ class Appraisal:
     def _scarcity(self) -> Iterator[str]:
         groups, unit = self.scores["groups_by_class"], self.scores["unit"]
         scarce = [name for name, count in groups.items() if count < MIN_GROUPS_PER_CLASS]
-        if scarce and self.scores["verdict"]["answer"] != "yes" and len(groups) > 1:
+        is_open = self.scores["verdict"]["more_groups"] is not None
+        if scarce and is_open and not self.scores["unjudged_classes"]:
             yield (
                 f"Under {MIN_GROUPS_PER_CLASS} of the tested {unit}s hold "
                 f"{'each of ' if len(scarce) > 1 else ''}{listed(scarce)}, so more of those "
