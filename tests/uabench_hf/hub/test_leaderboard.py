@@ -68,7 +68,7 @@ def test_push_rank_publish_and_load(submit, cli, hub, run_of, tiny_data):
     assert table["rank"] == [1, 2, 2, 4]
     assert table["accuracy"] == pytest.approx([1, 3 / 13, 3 / 13, 1 / 13])
     assert table["gain_over_silence"] == [pytest.approx(12 / 13), None, None, None]
-    assert table["trained_on_benchmark"] == [True, False, False, False]
+    assert table["trained_on_benchmark"] == [True, None, None, None]
     assert table["random_accuracy"] == pytest.approx([1 / 13] * 4)
     assert table["accuracy_low"][1] < 3 / 13 < table["accuracy_high"][1]
     assert printed in hub.dataset(BOARD).files()["README.md"].decode()

@@ -54,9 +54,12 @@ def test_a_verdict_agrees_with_the_interval_among_the_scores(seed, groups, skill
     truth = random.integers(3, size=groups).repeat(sizes)
     labels = GroupedLabels(truth, np.arange(groups).repeat(sizes).astype(str), "abc")
     predicted = np.where(random.random(len(truth)) < skill, truth, (truth + 1) % 3)
-    found, shown = verdict_against_constant(labels, predicted), labels.scores(predicted)
-    assert found["score"] == shown["balanced_accuracy"]
-    assert (found["answer"] == "yes") == (found["score"]["low"] > 1 / len(set(truth)) + 0.02)
+    found = verdict_against_constant(labels, predicted)
+    is_common = np.bincount(truth[sizes.cumsum() - 1], minlength=3)[truth] >= 5
+    kept = is_common if len(set(truth[is_common])) == 2 else np.ones(len(truth), bool)
+    assert found["score"] == labels.of_rows(kept).scores(predicted[kept])["balanced_accuracy"]
+    constant = 1 / len(set(truth[kept]))
+    assert (found["answer"] == "yes") == (found["score"]["low"] > constant + 0.02)
 
 
 def test_a_difference_that_the_correction_removes_is_open():
