@@ -109,7 +109,7 @@ class NamesItsSeed:
 
 
 def test_a_classifier_is_fitted_with_each_seed(tiny_data, tmp_path, monkeypatch):
-    monkeypatch.setattr("uabench_hf.tasks.dialogue.training.clips.CLIPS_PER_LEAF", 1)
+    monkeypatch.setattr("uabench_hf.tasks.dialogue.training.clips.CLIPS_PER_LEAF", 7)  # gives 1
     options = {"seeds": [0, 12], "fit_on": "tiny-index", "limit": 13}
     rows = uabench_hf.run(NamesItsSeed(), data=tiny_data, out=tmp_path, **options).to_pandas()
     assert set(zip(rows["seed"], rows["predicted_l1"], strict=True)) == {
