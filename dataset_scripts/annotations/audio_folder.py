@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime, tzinfo
 from functools import cached_property
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from operator import eq
 from pathlib import Path, PurePosixPath
 
@@ -163,6 +163,16 @@ class AudioFolder:
             with suppress(UABenchError):
                 return self.audio_file(found[0]).duration_s
         return None
+
+    @cached_property
+    def _name_before(self) -> dict[str, str]:
+        return {name: before for before, name in pairwise(sorted(self.paths))}
+
+    def duration_before_s(self, file: FileName) -> float | None:
+        """Return the length of the file that comes before this one by name, if there is one."""
+        found = self._candidates(file)
+        before = self._name_before.get(found[0]) if len(found) == 1 else None
+        return self.known_duration_s(FileName(before)) if before else None
 
     @cached_property
     def start_times(self) -> dict[str, datetime]:

@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING
 
 from uabench_hf.dataset_scripts.annotations.annotation import (
@@ -100,11 +100,16 @@ def _check_times_are_in_files(path: Path, reading: Reading, audio: "AudioFolder"
     for item in reading.annotations:
         if item.file and isinstance(item.time, Offsets):
             starts_s[item.file].append(item.time.start_s)
-    if len(starts_s) == 1 and len(audio.paths) > 1:
-        reading.warnings.append(
-            "Times in a Raven table without File Offset are taken to count from the start of its "
-            f"file. They do not if it was opened in a sequence of files. {_ADD_OFFSET}"
-        )
+    if len(starts_s) == 1:
+        ((file, own_starts_s),) = starts_s.items()
+        # Raven names a table after the first file of its sequence.
+        is_first = path.name.startswith(PureWindowsPath(file.written).stem)
+        before_s = None if is_first else audio.duration_before_s(file)
+        if before_s is not None and before_s <= min(own_starts_s) + _ROUNDING_S:
+            raise UABenchError(
+                f"In {path.name}, Begin Time may count from the start of an earlier file than "
+                f"{file.written}. {_ADD_OFFSET}"
+            )
     earlier_s = 0.0
     for file in sorted(starts_s, key=lambda file: min(starts_s[file])):
         if min(starts_s[file]) < earlier_s - _ROUNDING_S:

@@ -7,8 +7,8 @@ minutes of audio.
     DIGITALYACHTAISNET1302-0097-01_20170701T000000.000Z.txt   lines of: time, space, NMEA sentence
     deployments.json                                          optional; --download writes it
 
-The hydrophone's position comes from --position, else from each deployment, else from VTUAD's site,
-with a warning. Only one receiver's logs are read, since another's would hide its outages.
+The hydrophone's position comes from --position, else from each deployment. Only one receiver's logs
+are read, since another's would hide its outages.
 
 Rules:
 

@@ -22,9 +22,6 @@ AIS_RECEIVER = "DIGITALYACHTAISNET1302-0097-01"
 DEPLOYMENTS_FILE = "deployments.json"
 DAY_S = 86_400
 
-# VTUAD's site in the Strait of Georgia, and the hydrophones that stood there.
-VTUAD_POSITION = (49.080927, -123.338713)
-VTUAD_HYDROPHONES = (HYDROPHONE, "ICLISTENAF2556")
 
 _NAME = re.compile(
     r"(?P<device>[A-Za-z0-9][\w-]*)_(?P<time>\d{8}T\d{6}\.\d{3}Z)\.(?P<suffix>wav|flac|txt)",

@@ -19,8 +19,6 @@ from uabench_hf.dataset_scripts.onc.archive import (
     DAY_S,
     DEPLOYMENTS_FILE,
     HYDROPHONE,
-    VTUAD_HYDROPHONES,
-    VTUAD_POSITION,
     audio_names,
     deployments_in,
     parse_name,
@@ -83,13 +81,10 @@ def _known_deployments(archive: Path, hydrophone: str) -> list[Deployment]:
         found := deployments_in(read_deployment_records(path), hydrophone, str(path))
     ):
         return found
-    if hydrophone not in VTUAD_HYDROPHONES:
-        raise UABenchError(f"Say where {hydrophone} stood, with --position LAT,LON.")
-    warn(
-        f"No {DEPLOYMENTS_FILE} lists {hydrophone}, so it is taken to be at VTUAD's site, "
-        f"{VTUAD_POSITION}. Hydrophones get moved; --position gives another."
+    raise UABenchError(
+        f"No {DEPLOYMENTS_FILE} says where {hydrophone} stood, and hydrophones get moved. Give "
+        "--position LAT,LON. VTUAD's site is 49.080927,-123.338713."
     )
-    return [Deployment(*VTUAD_POSITION)]
 
 
 def _within(deployments: Sequence[Deployment], options: RebuildOptions) -> list[Deployment]:

@@ -168,7 +168,7 @@ def warnings_of(
     if statistics["dc_dominated"]:
         found.append(
             f"A DC offset exceeds the signal in {statistics['dc_dominated']:,} of {len(placed):,} "
-            "clips, and will dominate their log-mel features. It is stored as it is: "
-            "`--remove-dc` in training and `remove_dc=True` in `load` take it out."
+            "clips, and is stored as it is. The ResNet takes it out, but on the paper's four "
+            "libraries only with --remove-dc. `load` takes it out with remove_dc=True."
         )
     return found

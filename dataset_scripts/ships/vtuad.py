@@ -6,11 +6,13 @@ are each padded to 3 s, and regrouped by recording because its own split leaks. 
 the registry or metadata.csv.
 
 vessel/6.wav and background/6.wav are different recordings, so a clip is known by folder and number.
+If the path holds several scenarios, one vessel's clips of one day are one recording.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from uabench_hf.acoustics.recordings import probe
@@ -213,9 +215,11 @@ def find(root: Path) -> Listing:
             f"{occupied:,} clips labelled background hold a ship that broadcast no type."
         )
     if len({_scenario(item.path) for item in listing.recordings}) > 1:
-        listing.caveats.append(
-            "One passage may be in several scenarios; --group-by day joins them."
-        )
+        # One passage may lie in several scenarios, whose clips must then share a split.
+        listing.recordings = [
+            replace(item, parent=f"{item.day}/{item.vessel_id or item.label}") if item.day else item
+            for item in listing.recordings
+        ]
     return listing
 
 

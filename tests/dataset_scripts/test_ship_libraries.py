@@ -280,3 +280,9 @@ def test_the_authors_manifests_are_applied(imported, cli, tmp_path):
     manifest = data / config.info.split_manifest.path
     again = cli("import", "vtuad", tree.root, "--split-file", manifest, "--data", data, "--json")
     assert json.loads(again.out)["digest"] == config.info.digest
+
+
+def test_one_passage_in_several_vtuad_scenarios_is_one_recording(imported):
+    rows = imported(trees.vtuad_early).rows
+    assert len({row["source_file"] for row in rows}) == 6
+    assert len({(row["label"], row["recording_id"], row["split"]) for row in rows}) == 3

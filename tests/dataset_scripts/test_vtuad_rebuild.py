@@ -30,6 +30,8 @@ def archive(tmp_path_factory):
 @pytest.fixture
 def rebuild(cli, tmp_path):
     def invoke(folder, *flags, status=0):
+        if not {"--position", "--download"} & {*flags} and not any(folder.glob("deployments.*")):
+            flags += ("--position", f"{day.LATITUDE},{day.LONGITUDE}")
         return cli(
             "ships", "rebuild-vtuad", folder, "--out", tmp_path / "out", *flags, status=status
         )
@@ -118,13 +120,16 @@ def test_other_clips_are_replaced_only_when_asked(rebuild, archive, tmp_path):
         (["--start", "1/7/2017"], "such as 2017-07-01"),
         (["--start", "2017-07-01", "--end", "2017-07-01"], "must be after"),
         (["--start", "2018-01-01"], "no AIS log"),
-        (["--hydrophone", "ICLISTENHF1"], "--position"),
         (["--hydrophone", "ICLISTENAF2556"], "no audio of ICLISTENAF2556"),
         (["--download"], "needs --start and --end"),
     ],
 )
 def test_mistakes_name_their_cause(rebuild, archive, flags, complaint):
     assert complaint in rebuild(archive, *flags, status=1).err
+
+
+def test_a_position_is_never_assumed(cli, archive, tmp_path):
+    assert "--position" in cli("ships", "rebuild-vtuad", archive, "--out", tmp_path, status=1).err
 
 
 def test_a_wrong_folder_gets_the_expected_names(rebuild, tmp_path):

@@ -22,6 +22,8 @@ from uabench_hf.model_adapters.encoders.base import segments_of
 # The top mel band lies about 15 dB below the third from the top once audio has been resampled.
 _EDGE_BANDS = 3
 _WHOLE_DB, _RESAMPLED_DB = -5.0, -11.0
+# An empty band lies near the floor of -80 dB, once it is clear of the mel bands that hold sound.
+_EMPTY_DB, _SPILL = -70.0, 1.05
 _KEPT_S, _MARGIN_S = 13, 1
 _BLOCK_S = _KEPT_S + 2 * _MARGIN_S
 
@@ -75,6 +77,13 @@ class BandEdge:
         top = np.arange(int(centres[0]), terms)
         gains = 10 ** (np.interp(top, centres, np.minimum(self.levels_db, 0)) / 20)
         return _resampled_whole(samples, rate_hz, new_rate_hz, gains)
+
+
+def has_sound_above(mel_spectrum_db: Sequence[float], share_of_band: float) -> bool:
+    """Whether audio with this mean spectrum has sound that a narrower band would lack."""
+    shares = mel_centres_hz()[: len(mel_spectrum_db)] / (SAMPLE_RATE_HZ / 2)
+    above_db = np.array(mel_spectrum_db)[shares > share_of_band * _SPILL]
+    return len(above_db) > 0 and bool(above_db.mean() > _EMPTY_DB)
 
 
 def as_if_resampled(samples: Audio, rate_hz: int) -> Audio:

@@ -23,7 +23,7 @@ from uabench_hf.model_adapters.encoders.base import values_of
 from uabench_hf.model_adapters.encoders.reframing import first_pieces
 from uabench_hf.parallel import read_ahead
 from uabench_hf.tasks.ship_noise import kinds
-from uabench_hf.tasks.ship_noise.deployment.band_edge import BandEdge
+from uabench_hf.tasks.ship_noise.deployment.band_edge import BandEdge, has_sound_above
 from uabench_hf.tasks.ship_noise.deployment.inputs import Input
 from uabench_hf.tasks.ship_noise.deployment.receipts import Unbroken
 from uabench_hf.tasks.ship_noise.deployment.spans import WindowAnswers
@@ -68,13 +68,24 @@ class Labeller:
         return json_sha256([_VERSION, files, self.novelty and self.novelty.sha256])
 
     @cached_property
-    def _reader(self) -> BatchReader:
+    def _training_spectrum_db(self) -> list[float]:
         card, is_16_khz = self.trained.card, self.front_end.sample_rate_hz == SAMPLE_RATE_HZ
-        spectrum_db = card.mean_spectrum_db if is_16_khz else card.own_band_spectrum_db
-        edge = BandEdge.of(spectrum_db) if spectrum_db else None
+        return card.mean_spectrum_db if is_16_khz else card.own_band_spectrum_db
+
+    @cached_property
+    def _reader(self) -> BatchReader:
+        edge = BandEdge.of(self._training_spectrum_db) if self._training_spectrum_db else None
         return BatchReader(self.front_end, self.channel, edge)
 
     def _parts(self, file: AudioFile) -> list[Unbroken]:
+        if has_sound_above(
+            self._training_spectrum_db, file.rate_hz / self.front_end.sample_rate_hz
+        ):
+            raise UABenchError(
+                f"{file.path} is sampled at {file.rate_hz / 1000:g} kHz, so it has no sound above "
+                f"{file.rate_hz / 2000:g} kHz, where the model's training audio had some. Train a "
+                "model on audio of that rate."
+            )
         stretches, parts, first = clock_stretches(file, datetime.min), [], 0
         for each in stretches:
             count = self._reader.window_count(file, _frames(file, each.start_s, each.end_s))

@@ -40,17 +40,6 @@ class Labelled:
     """In the whole folder."""
 
 
-def _warn_of_audio(opened: Collection[Opened], labeller: Labeller) -> None:
-    files, rate_hz = [each.file for each in opened], labeller.front_end.sample_rate_hz
-    if narrow := [file.path.name for file in files if file.rate_hz < rate_hz]:
-        warn(
-            f"These are sampled below the model's {rate_hz / 1000:g} kHz, so their upper bands are "
-            f"empty. Unless the training audio was too, the labels are unreliable: {some(narrow)}."
-        )
-    if labeller.channel is None and (cancelling := cancelling_warning(files)):
-        warn(cancelling)
-
-
 def _warn_of_unfamiliar(files: Collection[LabelledFile]) -> None:
     shares = {
         file["file"]: (file["unfamiliar_s"] or 0) / (sum(file["seconds"].values()) or 1)
@@ -127,8 +116,9 @@ class Labelling:
         to_do = {item: each for item, each in opened.items() if not self._is_done(item, each)}
         if len(to_do) < len(opened):
             note(f"Resuming: {len(opened) - len(to_do):,} of {len(opened):,} files are done.")
-        _warn_of_audio(to_do.values(), self.labeller)
         files = {item: each.file for item, each in to_do.items()}
+        if self.labeller.channel is None and (cancelling := cancelling_warning(files.values())):
+            warn(cancelling)
         for item, heard in self.labeller.hear(files, workers or joblib.cpu_count()):
             if isinstance(heard, Heard):
                 folder.add(self._receipt(item, names[item], opened[item], heard), heard.answers)

@@ -184,6 +184,18 @@ def test_raven_times_without_file_offset_are_read_only_if_they_cannot_run_on(rea
         read(table(25))
 
 
+def test_a_raven_table_of_one_file_is_refused_only_if_an_earlier_file_could_lead_it(read, tmp_path):
+    def table(start_s):
+        rows = raven_rows([(start_s, 37, B, "ferry")])
+        return lines(f"{RAVEN}\tBegin File\tAnnotation", rows, "\t")
+
+    assert spans(read(table(5))) == [(B, 5, 37, "ferry")]
+    with pytest.raises(UABenchError, match="from the start of an earlier file"):
+        read(table(25))
+    (tmp_path / "table.txt").unlink()
+    assert spans(read({f"{B[:-4]}.Table.1.selections.txt": table(25)})) == [(B, 25, 37, "ferry")]
+
+
 def test_a_raven_table_needs_its_label_column_named_if_it_is_unusual(read):
     table = {f"{A[:-4]}.selections.txt": lines(f"{RAVEN}\tWhat", raven_rows([(2, 8, "tug")]), "\t")}
     with pytest.raises(UABenchError, match=r"--label-column.*What"):

@@ -96,3 +96,48 @@ def test_unfinished_runs_of_release_0_2_go_on_as_they_began(cli, server, tmp_pat
     metrics = uabench_hf.open_run(stored).metrics
     # That release's `final` took the article for option A.
     assert metrics["conditions"]["original"]["l1_accuracy"] == 0 and not metrics["standard"]
+
+
+class Weighted:
+    """A classifier and an encoder whose identity does not show its weights file."""
+
+    needs_validation = False
+
+    def __init__(self, path):
+        self.weights = np.load(path)
+
+    def identity(self):
+        return {"name": "unchanging"}
+
+    def values(self, clips):
+        starts = np.stack([np.resize(clip, 1024) for clip in clips])
+        return np.log(np.abs(np.fft.rfft(starts)) + 1e-6) @ self.weights
+
+
+class WeightedClassifier(Weighted):
+    scores = Weighted.values
+
+    def fit(self, train, validation, seed):
+        pass
+
+
+class WeightedEncoder(Weighted):
+    embed = Weighted.values
+
+
+@pytest.mark.parametrize("kind", [WeightedClassifier, WeightedEncoder])
+def test_a_classifier_or_encoder_with_other_weights_is_caught(
+    tiny_data, tmp_path, monkeypatch, kind
+):
+    monkeypatch.setattr("uabench_hf.tasks.dialogue.training.clips.CLIPS_PER_LEAF", 14)
+
+    def run(seed):
+        weights = np.random.default_rng(seed).normal(size=(513, 13))
+        np.save(tmp_path / "weights.npy", weights - weights.mean(axis=0))
+        model = kind(tmp_path / "weights.npy")
+        return uabench_hf.run(model, data=tiny_data, out=tmp_path / "run").metrics
+
+    first = run(0)
+    with pytest.raises(UABenchError, match="holds a run of another model"):
+        run(1)
+    assert run(0) == first

@@ -152,7 +152,7 @@ def test_batches_hold_the_windows_of_the_whole_file(tmp_path, rate_hz, front_end
     assert np.abs(np.concatenate(batches) - whole).max() < 1e-5
 
 
-@pytest.mark.parametrize("rate_hz", [2_000, 16_000, 44_100, 96_000])
+@pytest.mark.parametrize("rate_hz", [16_000, 44_100, 96_000])
 def test_a_dc_offset_is_no_signal_unless_something_rides_on_it(quick, tmp_path, rate_hz):
     faint = 0.002 * boat_sound("tug", 6, 0, rate_hz)
     write(tmp_path / "in/dies.wav", 0.2 + faint, np.full(6 * rate_hz, 0.2), rate_hz=rate_hz)
@@ -161,6 +161,19 @@ def test_a_dc_offset_is_no_signal_unless_something_rides_on_it(quick, tmp_path, 
     dies, long, short = ships.predict(quick, tmp_path / "in", out=tmp_path)
     assert dies["seconds"]["(no signal)"] == 5.25
     assert (long["seconds"], short["seconds"]) == ({"(no signal)": 7}, {"(no signal)": 0.5})
+
+
+def test_a_lower_rate_is_labelled_only_by_a_model_that_learnt_from_it(cli, quick, tmp_path):
+    for number, kind in product(range(3), ["tug", "motorboat"]):
+        sound = boat_sound(kind, 3, number, 8_000)
+        write(tmp_path / f"train/{kind}/{number}.wav", sound, rate_hz=8_000)
+    new = write(tmp_path / "new.wav", boat_sound("tug", 6, 9, 8_000), rate_hz=8_000)
+    with pytest.raises(UABenchError, match="no sound above 4 kHz"):
+        ships.predict(quick, new, out=tmp_path / "refused")
+    data = tmp_path / "data"
+    cli("import", "table", tmp_path / "train", "--name", "x", "--workers", 1, "--data", data)
+    narrow = ships.train("x", model="quick", data=data, out=tmp_path / "run")
+    assert ships.predict(narrow, new, out=tmp_path / "out")[0]["seconds"] == {"tug": 6}
 
 
 def test_one_empty_file_does_not_stop_the_others(cli, tmp_path):
