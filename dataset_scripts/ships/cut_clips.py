@@ -152,6 +152,6 @@ def cut_clips_warning(scanned: Sequence["Scanned"]) -> str | None:
     return (
         f"{LOOKS_LIKE_CUTS}: {len(cuts):,} last {cuts[0].file.duration_s:.3g} s and are numbered "
         "in sequence, and their names show no source. If cuts of one recording fall in different "
-        "splits, scores will be far too high. Give each file's source in a sheet's `recording` "
-        "column, or with --recording-pattern."
+        "splits, scores will be far too high, so they get no verdict. Give each file's source in "
+        "a sheet's `recording` column, or with --recording-pattern."
     )

@@ -3,12 +3,15 @@
 from pathlib import Path
 
 import pytest
+import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
 import uabench_hf
 from tests.support.labels import listed, write_files, write_folder
+from tests.support.ship_runs import boat_sound
 from tests.support.ship_trees import stored
+from uabench_hf import ships
 from uabench_hf.acoustics.front_end import PAPER_FRONT_END
 from uabench_hf.dataset_scripts.ships import LOOKS_LIKE_CUTS
 from uabench_hf.dataset_scripts.ships.cut_clips import cut_clips_warning
@@ -72,6 +75,16 @@ def test_cuts_get_a_stored_warning_until_their_recordings_are_declared(tmp_path)
     info, rows = imported(tmp_path, sheet, name="declared", recording_column="take")
     assert not any(text.startswith(LOOKS_LIKE_CUTS) for text in info.caveats)
     assert len({(row["group"], row["split"]) for row in rows}) == 4
+
+
+@pytest.mark.parametrize(("pattern", "answer"), [(None, "no_test"), ("(.+)", "yes")])
+def test_cuts_of_unknown_recordings_earn_no_yes(tmp_path, pattern, answer):
+    for at, kind in enumerate(["tug"] * 12 + ["motorboat"] * 12):
+        (tmp_path / "audio" / kind).mkdir(parents=True, exist_ok=True)
+        soundfile.write(tmp_path / f"audio/{kind}/{at}.wav", boat_sound(kind, 3, at), 16_000)
+    imported(tmp_path, recording_pattern=pattern, workers=1)
+    run = ships.train("own", model="quick", folds=2, data=tmp_path / "data", out=tmp_path / "run")
+    assert run.metrics["overall"]["verdict"]["answer"] == answer
 
 
 @pytest.mark.parametrize(

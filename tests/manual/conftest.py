@@ -57,7 +57,7 @@ def _write_downloads(root):
         rows.append([label, f"vessel/{at}.wav", 316_000_000 + at])
     write_rows(scenario / "metadata.csv", rows)
     for at, kind in enumerate([*labels.values()] * 10):
-        write_boat(root / "recordings" / kind / f"{at}.wav", kind, 3, [3, at])
+        write_boat(root / "recordings" / kind / f"{10 * at}.wav", kind, 3, [3, at])
 
 
 @pytest.fixture(scope="session")

@@ -53,7 +53,7 @@ def import_boats(root, name, kinds, labels=None, seed=0, seconds=3, shared=SHARE
         path = audio / f"{at:03d}.wav"
         soundfile.write(path, boat_sound(kind, seconds, [seed, at]), 16_000)
         facts = {column: values[at] for column, values in columns.items()}
-        recordings.append(Recording(path.stem, path, label, **facts))
+        recordings.append(Recording(path.stem, path, label, is_declared_cut=True, **facts))
     library = Library(
         name="table",
         classes=sorted(set(labels)),

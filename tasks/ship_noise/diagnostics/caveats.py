@@ -71,17 +71,17 @@ def _unknown_caveats(unit: Unit, overall: Partition) -> list[str]:
 
 
 def protocol_caveats(sources: Sources, protocol: Protocol, overall: Partition) -> list[str]:
-    """The frozen split adds none: the import has said what crosses it."""
+    """Of the frozen split, the import has said what else crosses it."""
     caveats = band_caveats(sources)
     if shared := _recordings([each for each in sources.segments if each.shared_audio]):
         caveats.append(
             f"{shared:,} recordings hold audio that is in two configs. No model is trained on one "
             "copy and tested on another."
         )
+    for info in sources.infos:
+        if (protocol.group_by or info.settings.get("group_by", "recording")) == "recording":
+            caveats += [each for each in info.caveats if each.startswith(LOOKS_LIKE_CUTS)]
     if unit := protocol.group_by:
-        caveats += [
-            c for info in sources.infos for c in info.caveats if c.startswith(LOOKS_LIKE_CUTS)
-        ]
         return caveats + _unknown_caveats(unit, overall) + _grouping_caveats(overall.test, unit)
     vessels = {each.vessel for each in overall.train} - {None}
     groups = {each.group for each in overall.train}

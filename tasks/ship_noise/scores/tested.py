@@ -13,6 +13,7 @@ from typing import Literal, Self
 import numpy as np
 
 from uabench_hf.arrays import Floats, Ints
+from uabench_hf.dataset_scripts.ships import LOOKS_LIKE_CUTS
 from uabench_hf.errors import UABenchError
 from uabench_hf.scoring import measures
 from uabench_hf.scoring.curves import calibration, detection_curves
@@ -34,6 +35,12 @@ from uabench_hf.tasks.ship_noise.scores.results import (
 from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 
 Rows = Sequence[AnswerRow]
+
+_UNKNOWN_SOURCES = (
+    "the files look like cuts of longer recordings, so a tested recording may have been trained "
+    "on. Import them again with their sources or, if each is a recording of its own, with "
+    "--recording-pattern '(.+)'"
+)
 
 
 def leak_reason(protocol: Protocol) -> str:
@@ -99,6 +106,9 @@ class Tested:
         """Join the trials of a run that differ only in their seed or draw."""
         protocol = settings.protocol_of(trials[0])
         reason = leak_reason(protocol) if settings.may_leak else ""
+        are_cuts = any(each.startswith(LOOKS_LIKE_CUTS) for each in settings.caveats)
+        if are_cuts and protocol.group_by in (None, "recording"):
+            reason = _UNKNOWN_SOURCES
         return cls(trials[0], [rows[each.condition] for each in trials], protocol, reason)
 
     @cached_property
