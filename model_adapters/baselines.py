@@ -66,6 +66,18 @@ class RandomModel:
         ]
 
 
+class _ConstantAnswer:
+    """Gives each question one answer, under whichever letter it stands."""
+
+    batch_size = 64
+
+    def identity(self) -> dict[str, JsonValue]:
+        return {"name": "constant"}
+
+    def reply(self, dialogues: Sequence[Dialogue]) -> list[str]:
+        return [min(each.options, key=each.options.__getitem__) for each in dialogues]
+
+
 class ConstantModel:
     """Always answers with one leaf."""
 
@@ -78,6 +90,11 @@ class ConstantModel:
     def use_taxonomy(self, taxonomy: Taxonomy) -> None:
         taxonomy.leaf_named(self._name)
         self._taxonomy = taxonomy
+
+    def for_questions(self) -> _ConstantAnswer:
+        if self._name != "CW":
+            raise UABenchError("With --questions, constant names no leaf. Leave out -M leaf=.")
+        return _ConstantAnswer()
 
     def identity(self) -> dict[str, JsonValue]:
         return {"name": "constant", "leaf": self._taxonomy.leaf_named(self._name).name}

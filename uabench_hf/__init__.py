@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from uabench_hf.api.hub import push_results as push_results
     from uabench_hf.api.loading import load as load
     from uabench_hf.api.models import check as check
+    from uabench_hf.api.models import export as export
     from uabench_hf.api.models import finetune as finetune
     from uabench_hf.api.reports import compare as compare
     from uabench_hf.api.reports import render_report as render_report
@@ -58,7 +59,7 @@ _NAMES_IN = {
     "api.dialogue": ("ask", "demo", "load_model", "run"),
     "api.hub": ("leaderboard", "push_dataset", "push_metric", "push_results"),
     "api.loading": ("load",),
-    "api.models": ("check", "finetune"),
+    "api.models": ("check", "export", "finetune"),
     "api.reports": ("compare", "render_report", "write_report"),
     "api.runs": ("Run", "open_run"),
     "api.scoring": ("score",),

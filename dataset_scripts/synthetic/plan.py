@@ -95,6 +95,10 @@ def _channel_cells(corpus: Corpus, record: Realization) -> dict[str, Any]:
     return cells
 
 
+def record_cells(corpus: Corpus, record: Realization) -> dict[str, Any]:
+    return _source_cells(corpus, record.source) | _channel_cells(corpus, record)
+
+
 def plan_rows(corpus: Corpus, leaf: Leaf, numbers: range) -> Iterator[dict[str, Any]]:
     """Yield a row for each usable channel of these sources."""
     for start in range(0, len(numbers), _SOURCES_AT_ONCE):

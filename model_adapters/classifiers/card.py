@@ -68,7 +68,7 @@ def mean_spectrum_db(
     """Return the mean log-mel spectrum of a sample of the clips."""
     sample = Draws("mean spectrum").sample(len(clips), _SPECTRUM_CLIPS).tolist()
     pieces = first_pieces(clips, front_end)
-    segments = np.stack([pieces[at] for at in sample])
+    segments = np.stack([segments_of(pieces[at])[0] for at in sample])  # a dialogue's are uneven
     features = log_mel(without_dc(segments) if remove_dc else segments)
     return features.mean(axis=(0, 2), dtype=np.float64).round(3).tolist()
 

@@ -15,6 +15,7 @@ from uabench_hf.model_adapters.classifiers.base import KnownClassifier
 from uabench_hf.model_adapters.classifiers.forest import Forest
 from uabench_hf.model_adapters.encoders.base import KnownEncoder, values_of
 from uabench_hf.model_adapters.encoders.dsp_features import dsp_features
+from uabench_hf.model_adapters.encoders.measurements import MEASUREMENTS
 from uabench_hf.model_adapters.encoders.reframing import for_front_end
 
 _TREES = 200
@@ -82,5 +83,7 @@ class DurationForest(ForestClassifier):
 class DspForest(ForestClassifier):
     family = "dsp"
     features = _Features(family, dsp_features)
+    measurements = MEASUREMENTS
+    """It answers a question about one of these values by measuring it, without a forest."""
     min_leaf = 2
     explanation = "I went by spectral lines, sweep fits and envelope spectra."

@@ -55,18 +55,23 @@ def _peaks(values: Floats, count: int, guard: int) -> list[int]:
     return found
 
 
+def above_ambient(hertz: Floats, levels: Floats) -> Floats:
+    """Return how far logarithmic levels lie above the ambient noise."""
+    # Ambient noise is smooth in log frequency: fit it from below, so that the signal is left out.
+    basis = np.vander(np.log(hertz / 1000), 4)
+    below = np.ones(len(levels), dtype=bool)
+    for _ in range(5):
+        residual = levels - basis @ np.linalg.lstsq(basis[below], levels[below])[0]
+        below = residual <= max(np.quantile(residual[below], 0.75), 0.15)
+    return residual
+
+
 def _signal_band(power: Floats, bin_hz: float) -> tuple[int, int, float]:
     """Return the bins that stand out of any ambient noise, and how far they stand out."""
     width = max(1, round(8 / bin_hz))
     coarse = _pooled(power, width).mean(axis=1) + _TINY
     hertz = (np.arange(len(coarse)) + 0.5) * width * bin_hz
-    # Ambient noise is smooth in log frequency: fit it from below, so that the signal is left out.
-    basis = np.vander(np.log(hertz[hertz > 90] / 1000), 4)
-    levels = np.log(coarse[hertz > 90])
-    below = np.ones(len(levels), dtype=bool)
-    for _ in range(5):
-        residual = levels - basis @ np.linalg.lstsq(basis[below], levels[below])[0]
-        below = residual <= max(np.quantile(residual[below], 0.75), 0.15)
+    residual = above_ambient(hertz[hertz > 90], np.log(coarse[hertz > 90]))
     excess = coarse[hertz > 90] * (1 - np.exp(-residual)) * (residual > 0.7)
     if not excess.any():
         return 0, len(power), 0.0
@@ -200,7 +205,7 @@ def _tonal_features(power: Floats, bin_hz: float) -> list[float]:
     return [len(lines_hz), *places, *_db(ratio[peaks[[0, 2, 5]]] * bin_hz)]
 
 
-def _propeller_features(spectrum: Complexes, bin_hz: float) -> list[float]:
+def propeller_features(spectrum: Complexes, bin_hz: float) -> list[float]:
     """Find the shaft and blade rates in the envelope of the broadband noise."""
     # Whitened first, so that the whole band counts and not just its loudest part.
     band = spectrum[round(60 / bin_hz) : round(5000 / bin_hz)]
@@ -246,6 +251,6 @@ def dsp_features(audio: Audio) -> Floats:
         *_keying_features(envelope),
         *_sweep_features(envelope, center_cycles),
         *_tonal_features(power, bin_hz),
-        *_propeller_features(spectrum, bin_hz),
+        *propeller_features(spectrum, bin_hz),
     ]
     return np.nan_to_num(np.array(features, dtype=np.float32))

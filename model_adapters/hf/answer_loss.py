@@ -17,6 +17,7 @@ class Example:
     audio: Audio
     messages: Sequence[Message]
     """Questions and right answers, in turn."""
+    system: str | None = None
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def _end_of_turn(prompter: Prompter) -> int:
 def _rows(prompter: Prompter, number: int, example: Example, end_of_turn: int) -> list[_Row]:
     """Return one row if each prompt extends the turn before it, and otherwise one a turn."""
     chats = [example.messages[:end] for end in range(1, len(example.messages), 2)]
-    prompts = prompter.text_prompts(chats)
+    prompts = prompter.text_prompts(chats, [example.system] * len(chats))
     rows = []
     starts: dict[int, tuple[int, int]] = {}
     for turn, (chat, prompt) in enumerate(zip(chats, prompts, strict=True)):
@@ -77,7 +78,9 @@ class AnswerLoss(torch.nn.Module):
             for row in _rows(self._prompter, number, example, self._end_of_turn)
         ]
         batch = self._prompter.encode(
-            [row.prompt for row in rows], [examples[row.example].audio for row in rows]
+            [row.prompt for row in rows],
+            [examples[row.example].audio for row in rows],
+            [examples[row.example].system for row in rows],
         )
         width = batch["input_ids"].shape[1]
         longest = max(len(row.answer) for row in rows)

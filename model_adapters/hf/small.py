@@ -176,7 +176,8 @@ def assemble(
         feature_size=whisper.config.num_mel_bins, chunk_length=options.window_s
     )
     targets = [
-        torch.stack([meaning[text] for text in _right_options(chat)]).sum(0) for chat in chats
+        sum((meaning[text] for text in _right_options(chat)), torch.zeros_like(table[0]))
+        for chat in chats
     ]
     _fit_projector(model.eval(), extractor, clips, targets)
     model.save_pretrained(folder)

@@ -47,7 +47,7 @@ def declare_training(run: RunFolder, trained: object) -> RunFolder:
     """Store a declaration in the run. None leaves the run as it is."""
     if trained is None or run.info.model.get(TRAINED) == trained:
         return run
-    if run.info.kind != "dialogue":
+    if run.info.kind not in ("dialogue", "questions"):
         raise UABenchError("--trained-on-benchmark is for dialogue runs.")
     check_not_taken_back(run.info.model_name, is_trained(run.info), trained)
     info = run.info.model_copy(update={"model": run.info.model | {TRAINED: trained}})

@@ -1,6 +1,7 @@
 """Making any kind of model ready for the dialogue."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from uabench_hf.errors import UABenchError
@@ -9,6 +10,7 @@ from uabench_hf.model_adapters import registry
 from uabench_hf.model_adapters.baselines import AnsweringClassifier
 from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
 from uabench_hf.store.dialogue_columns import taxonomy_of
+from uabench_hf.tasks.dialogue.questions.definition import Question
 from uabench_hf.taxonomy import UA_BENCH, Leaf, Taxonomy
 
 _LABELS_SHOWN = 8
@@ -57,6 +59,39 @@ def chat_model(
 
     clips = clips_named(fit_on, folder) if fit_on and folder else clips_for(config)
     return fitted(model, clips, asked, seed)
+
+
+def question_model(
+    model: Any,
+    questions: Sequence[Question],
+    config: StoredConfig,
+    fit_on: str | None = None,
+    folder: DatasetFolder | None = None,
+    seed: int | None = None,
+) -> Model:
+    """Return a model that can answer these questions, as `chat_model` does for the dialogue."""
+    if hasattr(model, "fitted_classes"):
+        raise UABenchError(
+            "This classifier is trained to name classes, so it cannot answer --questions. Fit a "
+            "probe on it with probe:hf:."
+        )
+    if hasattr(model, "reply") or not (hasattr(model, "scores") or hasattr(model, "embed")):
+        if hasattr(model, "for_questions"):
+            return chat_model(model.for_questions(), config, fit_on)
+        return chat_model(model, config, fit_on)
+    # Imported here because they load numba.
+    from uabench_hf.tasks.dialogue.questions.answering import needs_fitting, question_answerer
+    from uabench_hf.tasks.dialogue.training.clips import clips_for, clips_named
+
+    if (fit_on or seed is not None) and not needs_fitting(model, questions):
+        raise UABenchError(
+            "This model answers these questions by measuring. Nothing is fitted, so --fit-on and "
+            "--seeds would change nothing."
+        )
+    clips = (
+        partial(clips_named, fit_on, folder) if fit_on and folder else partial(clips_for, config)
+    )
+    return question_answerer(model, questions, clips, seed)
 
 
 def named_model(name: str, options: Mapping[str, Any], config: StoredConfig | None) -> Model:

@@ -4,8 +4,10 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import ClassVar
 
 from uabench_hf.acoustics.draws import Draws
+from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
 from uabench_hf.tasks.dialogue.conversation import Conversation
 from uabench_hf.tasks.dialogue.inputs import with_input
@@ -20,6 +22,7 @@ from uabench_hf.tasks.dialogue.protocol import (
 )
 from uabench_hf.tasks.dialogue.records import Record, Records
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, choices_cell, row_of
+from uabench_hf.tasks.dialogue.samples import chosen_samples, judged_originals
 from uabench_hf.tasks.dialogue.settings import CLASSIFIER, DialogueProtocol, RunSettings
 from uabench_hf.taxonomy import Taxonomy
 
@@ -67,7 +70,7 @@ class DialogueJob:
 
     @property
     def row_name(self) -> tuple[str, str, int]:
-        return self.condition, self.record.id, self.repeat
+        return self.condition, self.record.row_id, self.repeat
 
 
 @dataclass(frozen=True)
@@ -75,16 +78,29 @@ class DialoguePlan:
     records: Records
     settings: RunSettings
     digest: str
+    chosen: Sequence[Record]
 
-    def jobs(self, chosen: Sequence[Record]) -> list[DialogueJob]:
+    kind: ClassVar[str] = "dialogue"
+
+    def rotation_count(self, record: Record) -> int:
+        return len(letterings(self.settings, record.leaf, record.id, self.records.taxonomy))
+
+    def script(self, record: Record, rotation: int = 0) -> Script:
+        return script_of(self.records, record, self.settings, rotation)
+
+    def samples(self, run: RunFolder) -> list[Record]:
+        """Return the records that a finished run keeps for its report."""
+        ids = set(chosen_samples(judged_originals(run)))
+        return [record for record in self.records.all if record.id in ids]
+
+    def jobs(self) -> list[DialogueJob]:
         """Return the jobs in the order in which they are asked."""
         # Longest first: batches need little padding, and a lack of memory shows at once.
         # Ties go at random: by id, equal-length clips would reach the model sorted by class.
-        ordered = sorted(chosen, key=lambda each: (-each.frames, Draws("order", each.id).uniform()))
-        counts = [
-            len(letterings(self.settings, record.leaf, record.id, self.records.taxonomy))
-            for record in ordered
-        ]
+        ordered = sorted(
+            self.chosen, key=lambda each: (-each.frames, Draws("order", each.row_id).uniform())
+        )
+        counts = list(map(self.rotation_count, ordered))
         seeds: Sequence[int | None] = self.settings.seeds or [None]
         conditions = (ORIGINAL, *self.settings.controls)
         passes = product(enumerate(seeds), conditions, range(max(counts, default=0)))
@@ -96,11 +112,11 @@ class DialoguePlan:
         ]
 
     def conversation(self, job: DialogueJob) -> Conversation:
-        key = dialogue_key(self.digest, job.condition, job.record.id)
+        key = dialogue_key(self.digest, job.condition, job.record.row_id)
         if job.rotation:
             key = dialogue_key(key, "rotation", str(job.rotation))
         conversation = Conversation(
-            script_of(self.records, job.record, self.settings, job.rotation),
+            self.script(job.record, job.rotation),
             CONDITIONS[job.condition](self.records, job.record),
             key,
             seed=job.seed,

@@ -47,6 +47,13 @@ class Prompts(BaseModel):
                 raise ValueError(f"{key} has {OPTIONS}, but only turns 1 and 2 have options.")
         return self
 
+    def check_single_turn(self) -> None:
+        if self.turn2 or self.turn3 or QUESTION not in (self.turn1 or QUESTION):
+            raise UABenchError(
+                f"With --questions, --prompts may set only system and turn1, and turn1 needs "
+                f"{QUESTION}, which stands for each question with its options."
+            )
+
     def texts(self) -> dict[str, str]:
         return self.model_dump(exclude_none=True)
 

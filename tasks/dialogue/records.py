@@ -21,6 +21,10 @@ class Record:
     leaf: str
     frames: int
 
+    @property
+    def row_id(self) -> str:
+        return self.id
+
 
 class Records:
     def __init__(self, config: StoredConfig, split: str) -> None:

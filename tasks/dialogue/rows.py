@@ -31,8 +31,9 @@ class DialogueRow(TypedDict):
     """One for each reply. Without it, all are complete."""
     probabilities: NotRequired[list[dict[str, float]]]
     """Where answers were chosen by likelihood: for turns 1 and 2, each letter's probability."""
-    choices: NotRequired[Annotated[list[list[str]], Field(min_length=2, max_length=2)]]
-    """Where the options were moved: for turns 1 and 2, the class behind each letter."""
+    choices: NotRequired[Annotated[list[list[str]], Field(min_length=1, max_length=2)]]
+    """Where the options were moved: for turns 1 and 2, the class behind each letter. A
+    question always has its answers here."""
     decoded: NotRequired[Annotated[list[str], Field(max_length=2)]]
     """The letters that a user's own decoder read. An empty one is an invalid reply."""
     questions: NotRequired[list[str]]
@@ -55,7 +56,7 @@ def checked_rows(rows: Iterable[Mapping[str, object]]) -> list[DialogueRow]:
 
 def row_of(records: Records, record: Record, condition: str, replies: Sequence[str]) -> DialogueRow:
     row = DialogueRow(
-        id=record.id,
+        id=record.row_id,
         condition=condition,
         label=record.leaf,
         group=record.source_id,

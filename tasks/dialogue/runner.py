@@ -28,12 +28,13 @@ from uabench_hf.tasks.dialogue.decoders.built_in import VERSIONED_DECODERS
 from uabench_hf.tasks.dialogue.decoders.likelihood import ByLikelihood
 from uabench_hf.tasks.dialogue.decoders.own import DecoderError, NamedDecoder
 from uabench_hf.tasks.dialogue.inputs import check_takes_input
-from uabench_hf.tasks.dialogue.plan import DialogueJob, DialoguePlan, script_of
+from uabench_hf.tasks.dialogue.plan import DialogueJob, DialoguePlan
 from uabench_hf.tasks.dialogue.protocol import next_turn
+from uabench_hf.tasks.dialogue.questions.asking import QuestionPlan
+from uabench_hf.tasks.dialogue.questions.selection import first_rounds, rounds_of
 from uabench_hf.tasks.dialogue.recheck import Recheck, varied_few
-from uabench_hf.tasks.dialogue.records import Records, balanced_subset
+from uabench_hf.tasks.dialogue.records import Record, Records, balanced_subset
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
-from uabench_hf.tasks.dialogue.samples import chosen_samples, judged_originals
 from uabench_hf.tasks.dialogue.scores.scorer import with_letters
 from uabench_hf.tasks.dialogue.scores.truthfulness import add_true_values
 from uabench_hf.tasks.dialogue.settings import RunSettings
@@ -173,11 +174,11 @@ def _stored_rows(run: RunFolder) -> _StoredRows:
 
 
 def _keep_samples(run: RunFolder, plan: DialoguePlan, with_audio: bool) -> None:
-    ids, questions = set(chosen_samples(judged_originals(run))), {}
-    for record in (record for record in plan.records.all if record.id in ids):
-        questions[record.id] = script_of(plan.records, record, plan.settings).questions
+    questions = {}
+    for record in plan.samples(run):
+        questions[record.row_id] = plan.script(record).questions
         if with_audio:
-            keep_clip(run, record.id, encode_flac(plan.records.audio(record)))
+            keep_clip(run, record.row_id, encode_flac(plan.records.audio(record)))
     keep_questions(run, questions)
 
 
@@ -188,12 +189,28 @@ def _checked_batch_size(model: Model, given: int | None) -> int:
     return int(size)
 
 
+def plan_of(config: StoredConfig, settings: RunSettings) -> DialoguePlan:
+    """Choose what is asked. That needs no model, so a mistake shows before one is loaded."""
+    records, plan = Records(config, settings.split), DialoguePlan
+    chosen: Sequence[Record]
+    if settings.questions:
+        rounds = rounds_of(settings.questions, config, settings.split, records)
+        plan, total = QuestionPlan, sum(map(len, rounds))
+        chosen = first_rounds(rounds, settings.limit)
+    else:
+        total = len(records.all)
+        chosen = balanced_subset(records.all, settings.limit or total)
+    settings = settings.changed(limit=len(chosen) if len(chosen) < total else None)
+    return plan(records, settings, config.info.digest, chosen)
+
+
 def run_dialogues(
     model: Model,
     config: StoredConfig,
     out: Path,
     settings: RunSettings,
     *,
+    plan: DialoguePlan | None = None,
     decoder: NamedDecoder | None = None,
     batch_size: int | None = None,
     may_resume: bool = True,
@@ -203,7 +220,7 @@ def run_dialogues(
     """Run whatever the folder still lacks. Failed rows are recorded, and scoring refuses them.
 
     `decoder` is needed for a user's own, which the settings only name. `identity` is stored in
-    place of the model's own.
+    place of the model's own. `plan` is from `plan_of`, if it has been made already.
     """
     identity = identity or identity_of(model)
     check_takes_input(model, settings.input)
@@ -211,19 +228,16 @@ def run_dialogues(
         check_takes_system_message(model)
     answering = ByLikelihood(model, str(identity["name"])) if settings.choose else model
     batch_size, processes = _checked_batch_size(model, batch_size), Processes.current()
-    records = Records(config, settings.split)
-    chosen = balanced_subset(records.all, settings.limit or len(records.all))
-    partial = len(chosen) < len(records.all)
-    settings = settings.on(config.info).changed(limit=len(chosen) if partial else None)
-    plan = DialoguePlan(records, settings, config.info.digest)
-    jobs = plan.jobs(chosen)
+    plan = plan_of(config, settings) if plan is None else plan
+    plan = replace(plan, settings=settings.on(config.info).changed(limit=plan.settings.limit))
+    settings, jobs = plan.settings, plan.jobs()
     info = RunInfo(
         **RunData.of(config.info).model_dump(),
-        kind="dialogue",
+        kind=plan.kind,
         model=dict(identity),
         settings=settings.model_dump(mode="json"),
         expected_rows=len(jobs),
-        partial=partial,
+        partial=settings.limit is not None,
         execution={"batch_size": batch_size, "processes": processes.count},
     )
     if (out / "run.json").is_file():

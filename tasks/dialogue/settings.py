@@ -26,6 +26,8 @@ from uabench_hf.store.upgrade import chat_identity
 from uabench_hf.tasks.dialogue.controls import CONTROLS
 from uabench_hf.tasks.dialogue.decoders.built_in import DECODER_VERSIONS, DECODERS
 from uabench_hf.tasks.dialogue.prompts import Prompts
+from uabench_hf.tasks.dialogue.questions.definition import QuestionSet
+from uabench_hf.tasks.dialogue.questions.reading import title_of_set
 from uabench_hf.taxonomy import UA_BENCH, Taxonomy
 
 CLASSIFIER = "classifier"
@@ -55,6 +57,8 @@ class DialogueProtocol(BaseModel):
     """How generation departs from greedy search, such as its temperature."""
     model_protocol: dict[_Name, JsonValue] | None = None
     """What the model declares that it does beyond the protocol, such as voting."""
+    questions: QuestionSet | None = None
+    """What is asked in place of the dialogue."""
     rotate_options: Literal[True] | None = None
     no_gate: Literal[True] | None = None
     input: Literal["spectrogram", "both"] | None = None
@@ -67,11 +71,15 @@ class DialogueProtocol(BaseModel):
     audio: Literal["field"] | None = None
 
     @model_validator(mode="after")
-    def _check_decoder(self) -> Self:
+    def _check_together(self) -> Self:
         if self.decoder not in DECODERS and self.decoder_sha256 is None:
             raise unknown_name("decoder", self.decoder, DECODERS)
         if self.choose and self.decoder != "strict":
             raise ValueError("--choose likelihood leaves no reply for a --decoder to read.")
+        if self.questions and self.no_gate:
+            raise ValueError("--questions have one turn each, and so no gate for --no-gate.")
+        if self.questions and self.prompts:
+            self.prompts.check_single_turn()
         return self
 
     @model_serializer(mode="wrap")
@@ -97,6 +105,8 @@ class DialogueProtocol(BaseModel):
         }
         if self.prompts:
             shown["prompts"] = json_sha256(self.prompts.texts())[:_HASH_CHARACTERS]
+        if self.questions:
+            shown["questions"] = title_of_set(self.questions)
         if self.decoder_sha256:
             shown["decoder_sha256"] = self.decoder_sha256[:_HASH_CHARACTERS]
         shown.pop("decoding", None)

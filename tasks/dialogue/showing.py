@@ -12,6 +12,9 @@ from uabench_hf.store.run_clips import kept_clip
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
 from uabench_hf.tasks.dialogue.protocol import reworded, script_for
+from uabench_hf.tasks.dialogue.questions.asking import question_script
+from uabench_hf.tasks.dialogue.questions.definition import KIND
+from uabench_hf.tasks.dialogue.questions.scorer import given_answer, question_of
 from uabench_hf.tasks.dialogue.records import Records
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
 from uabench_hf.tasks.dialogue.samples import dialogue_lines, sample_questions
@@ -52,7 +55,7 @@ class ShownRecord:
 
 
 def _finished_row(run: RunFolder, record_id: str, condition: str) -> DialogueRow:
-    if run.info.kind != "dialogue":
+    if run.info.kind not in ("dialogue", KIND):
         raise UABenchError(f"{run.path} is a {run.info.kind} run, which holds no dialogues.")
     conditions = [ORIGINAL, *RunSettings.of(run).controls]
     if condition not in conditions or condition not in CONDITIONS:
@@ -78,12 +81,29 @@ def _from_dataset(
         if info.digest != run.info.digest or settings.split not in info.splits:
             continue
         records = Records(StoredConfig(folder, info), settings.split)
-        for record in (record for record in records.all if record.id == row["id"]):
-            l1 = records.taxonomy.leaf_named(record.leaf).l1
-            script = script_for(records.questions(record), l1, row.get("choices"), records.taxonomy)
-            questions = reworded(script, settings.prompts).questions
-            return list(questions), CONDITIONS[row["condition"]](records, record)
+        for record in records.all:
+            if settings.questions and row["id"] == f"{question_of(row)}/{record.id}":
+                question = settings.questions.named(question_of(row))
+                script = question_script(question, row["choices"][0], settings.prompts)
+            elif row["id"] == record.id:
+                taxonomy, stored = records.taxonomy, records.questions(record)
+                l1 = taxonomy.leaf_named(record.leaf).l1
+                script = script_for(stored, l1, row.get("choices"), taxonomy)
+                script = reworded(script, settings.prompts)
+            else:
+                continue
+            return list(script.questions), CONDITIONS[row["condition"]](records, record)
     return None
+
+
+def _judged(row: DialogueRow, settings: RunSettings) -> tuple[str, str, str, str]:
+    """Return the right answer, the given one, the outcome and any explanation."""
+    if settings.questions:
+        answer = given_answer(row, settings.versioned_decoder)
+        outcome = "correct" if answer == row["label"] else "wrong" if answer else "invalid"
+        return row["label"], answer or "invalid", outcome, ""
+    (each,) = judge_rows([row], settings.versioned_decoder, settings.classes)
+    return each.leaf, predicted_column(each), each.outcome, each.explanation or ""
 
 
 def find_record(
@@ -91,7 +111,7 @@ def find_record(
 ) -> tuple[ShownRecord, Audio | None]:
     """Only a record that is not among the run's samples needs the dataset folder."""
     row, settings = _finished_row(run, record_id, condition), RunSettings.of(run)
-    (judgement,) = judge_rows([row], settings.versioned_decoder, settings.classes)
+    truth, predicted, outcome, explanation = _judged(row, settings)
     questions = sample_questions(run, [row]).get(record_id, [])
     flac = kept_clip(run, record_id) if condition == ORIGINAL else None
     audio = decode(flac) if flac else None
@@ -99,14 +119,14 @@ def find_record(
         questions, audio = found
     system = settings.prompts.system if settings.prompts else None
     add_true_values(run, folder)
-    claims = judged_claims(judgement.explanation or "", kept_true_values(run).get(record_id))
+    claims = judged_claims(explanation, kept_true_values(run).get(record_id))
     shown = ShownRecord(
         id=record_id,
         model=run.info.model_name,
         condition=condition,
-        true_class=judgement.leaf,
-        predicted_class=predicted_column(judgement),
-        outcome=judgement.outcome,
+        true_class=truth,
+        predicted_class=predicted,
+        outcome=outcome,
         dialogue=dialogue_lines(system, questions, row["replies"]),
         claims=[(claim.kind, claim.words, held) for claim, held in claims],
     )

@@ -24,8 +24,8 @@ from uabench_hf.model_adapters.hf.checkpoint import Checkpoint
 from uabench_hf.model_adapters.hf.small import SmallOptions
 from uabench_hf.store.dataset_folder import open_folder
 from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.tasks.dialogue.training.conversations import DialogueStream, training_config
 from uabench_hf.tasks.dialogue.training.finetune import _add_lora
-from uabench_hf.tasks.dialogue.training.finetune_examples import DialogueStream, training_config
 from uabench_hf.taxonomy import L3_NAMES, option_text, options_in
 
 WEIGHTS = "adapter_model.safetensors"

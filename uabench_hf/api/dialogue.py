@@ -14,7 +14,6 @@ from uabench_hf.console import note
 from uabench_hf.errors import UABenchError, unknown_name, with_keyword_errors
 from uabench_hf.model import Classifier, Encoder, Model
 from uabench_hf.model_adapters import registry
-from uabench_hf.model_adapters.baselines import AnsweringClassifier
 from uabench_hf.model_adapters.classifiers.forests import ForestClassifier
 from uabench_hf.parallel import Compute
 from uabench_hf.store.dataset_folder import (
@@ -29,9 +28,12 @@ from uabench_hf.store.dialogue_columns import is_field, taxonomy_of
 from uabench_hf.tasks.dialogue.declaration import TRAINED, YesOrNo, check_not_taken_back, declared
 from uabench_hf.tasks.dialogue.decoders.own import load_decoder
 from uabench_hf.tasks.dialogue.inputs import Input, check_takes_input
-from uabench_hf.tasks.dialogue.models import chat_model
+from uabench_hf.tasks.dialogue.models import chat_model, question_model
+from uabench_hf.tasks.dialogue.plan import DialoguePlan
 from uabench_hf.tasks.dialogue.prompts import PromptSource, read_prompts
-from uabench_hf.tasks.dialogue.runner import check_takes_system_message, run_dialogues
+from uabench_hf.tasks.dialogue.questions.asking import QuestionPlan
+from uabench_hf.tasks.dialogue.questions.reading import QuestionSource, read_questions
+from uabench_hf.tasks.dialogue.runner import check_takes_system_message, plan_of, run_dialogues
 from uabench_hf.tasks.dialogue.seeds import FitsBySeed, identity_under_seeds
 from uabench_hf.tasks.dialogue.settings import CLASSIFIER, RunSettings
 from uabench_hf.taxonomy import UA_BENCH
@@ -68,11 +70,18 @@ def checked_options(
 
 
 def _answering(
-    model: AnyModel, config: StoredConfig, folder: DatasetFolder, settings: RunSettings
+    model: AnyModel, config: StoredConfig, folder: DatasetFolder, plan: DialoguePlan
 ) -> Model:
     """Return a chat model as it is, and a classifier fitted: once, or once for each seed."""
+    settings = plan.settings
+
+    def made_ready(seed: int | None = None) -> Model:
+        if isinstance(plan, QuestionPlan):
+            return question_model(model, plan.questions, config, settings.fit_on, folder, seed)
+        return chat_model(model, config, settings.fit_on, folder, seed)
+
     if hasattr(model, "reply"):
-        return chat_model(model, config, settings.fit_on, folder)
+        return made_ready()
     if settings.input:
         raise UABenchError(
             f"--input {settings.input} is for chat models. A classifier takes audio."
@@ -80,15 +89,10 @@ def _answering(
     if settings.choose:
         raise UABenchError("--choose likelihood is for chat models. A classifier writes no reply.")
     if not settings.seeds:
-        return chat_model(model, config, settings.fit_on, folder)
+        return made_ready()
     if hasattr(model, "fitted_classes"):
         raise UABenchError("This classifier is trained already, so --seeds would change nothing.")
-    return FitsBySeed(
-        {
-            seed: chat_model(model, config, settings.fit_on, folder, seed=seed)
-            for seed in settings.seeds
-        }
-    )
+    return FitsBySeed({seed: made_ready(seed) for seed in settings.seeds})
 
 
 @with_keyword_errors
@@ -122,6 +126,7 @@ def run(
     data: Location = None,
     split: str = defaults.DIALOGUE_SPLIT,
     limit: int | None = None,
+    questions: QuestionSource | None = None,
     input: Input = "audio",
     prompts: PromptSource | None = None,
     decoder: str = defaults.DECODER,
@@ -155,6 +160,8 @@ def run(
             UABENCH_DATA, else ./uabench.
         split: the config's split.
         limit: the size of a class-balanced subset, which marks the run as partial.
+        questions: ask single questions about each clip in place of the dialogue: perception, or a
+            YAML file of your own. In Python it may also be a mapping.
         input: what the model is given of a clip: its audio, a picture of its spectrogram, or both.
         prompts: a YAML file with any of system, turn1, turn2 and turn3.
             "{options}" stands for the lettered options, and "{question}" for the stored question.
@@ -199,6 +206,7 @@ def run(
             "split": split,
             "controls": controls or (),
             "limit": limit,
+            "questions": read_questions(questions),
             "input": None if input == "audio" else input,
             "prompts": read_prompts(prompts),
             **named_decoder.settings,
@@ -215,18 +223,18 @@ def run(
     folder = open_folder(data)
     stored = open_config(folder, config, "dialogue")
     note(stored.summary())
-    stored.shard_paths(split)  # fails or downloads now, before a model that is slow to load
+    plan = plan_of(stored, settings)  # fails or downloads now, before a model that is slow to load
 
     named = NamedModel(model, options) if isinstance(model, str) else model
     if settings.seeds and isinstance(named, NamedModel) and "seed" in named.options:
         raise UABenchError("The seed is given twice: with --seeds and with -M seed=.")
     loaded = named.loaded if isinstance(named, NamedModel) else named
-    answering = _answering(loaded, stored, folder, settings)
+    answering = _answering(loaded, stored, folder, plan)
     # The built-in baselines explain themselves, so their plain runs rank with chat models.
     is_plain_baseline = (
         isinstance(loaded, ForestClassifier) and not fit_on and not is_field(stored.info)
     )
-    if isinstance(answering, AnsweringClassifier | FitsBySeed) and not is_plain_baseline:
+    if not hasattr(loaded, "reply") and not is_plain_baseline:
         settings = settings.changed(replies_from=CLASSIFIER)
 
     identity = registry.identity_of(answering)
@@ -244,6 +252,7 @@ def run(
         stored,
         as_path(out),
         settings,
+        plan=plan,
         decoder=named_decoder,
         batch_size=batch_size,
         may_resume=resume or hasattr(loaded, "identity"),

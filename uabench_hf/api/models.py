@@ -1,4 +1,4 @@
-"""What is done to a chat model itself: checking it before a run, and fine-tuning it."""
+"""What is done to a chat model itself: checking it, and training it here or elsewhere."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from uabench_hf import defaults
 from uabench_hf.api.dialogue import checked_options
 from uabench_hf.api.runs import PathLike, as_path
-from uabench_hf.console import note
-from uabench_hf.errors import require_extra, with_keyword_errors
+from uabench_hf.console import note, warn
+from uabench_hf.errors import UABenchError, require_extra, with_keyword_errors
 from uabench_hf.model import Model
 from uabench_hf.model_adapters import registry
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
@@ -18,6 +18,15 @@ from uabench_hf.tasks.dialogue.check import (
     stored_material,
 )
 from uabench_hf.tasks.dialogue.models import chat_model
+from uabench_hf.tasks.dialogue.prompts import PromptSource
+from uabench_hf.tasks.dialogue.questions.reading import QuestionSource
+from uabench_hf.tasks.dialogue.training.conversations import (
+    Curriculum,
+    DialogueStream,
+    Explanations,
+    training_config,
+)
+from uabench_hf.tasks.dialogue.training.export import Export, export_conversations
 
 if TYPE_CHECKING:
     from uabench_hf.model_adapters.hf.checkpoint import TrainingRecord
@@ -65,6 +74,10 @@ def finetune(
     config: str | None = None,
     *,
     out: PathLike,
+    prompts: PromptSource | None = None,
+    questions: QuestionSource | None = None,
+    explanations: Explanations = "stored",
+    train_projector: bool = False,
     steps: int | None = None,
     batch_size: int | None = None,
     micro_batch_size: int | None = None,
@@ -87,6 +100,10 @@ def finetune(
             train.
         config: a dialogue config with a train split. By default replica-index.
         out: the folder to write or resume.
+        prompts: as for `run`.
+        questions: train on these questions in place of the dialogue: perception, or a YAML file.
+        explanations: the stored ones, or those followed by the clip's true values.
+        train_projector: give LoRA weights to the audio projector too. small always trains its own.
         steps: optimiser steps: 2,000, or 1,600.
         batch_size: dialogues in a step, over all processes: 16, or 8.
         micro_batch_size: dialogues that a process holds at once: 2, or the whole batch.
@@ -104,7 +121,6 @@ def finetune(
     """
     require_extra("models", "torch", "transformers", "accelerate", "peft")
     from uabench_hf.tasks.dialogue.training.finetune import train_chat_model
-    from uabench_hf.tasks.dialogue.training.finetune_examples import training_config
     from uabench_hf.tasks.dialogue.training.finetune_options import TrainingOptions
 
     training = TrainingOptions.checked(
@@ -114,10 +130,61 @@ def finetune(
         learning_rate=learning_rate,
         shuffled_share=shuffled_share,
         lora_rank=lora_rank,
+        train_projector=train_projector,
         validation_dialogues=validate,
         seed=seed,
     )
+    curriculum = Curriculum.read(prompts, questions, explanations)
     stored = training_config(open_folder(data), config)
     note(stored.summary())
     options = checked_options(model, model_options, trust_remote_code)
-    return train_chat_model(model, options, stored, as_path(out), training)
+    return train_chat_model(model, options, stored, as_path(out), training, curriculum)
+
+
+@with_keyword_errors
+def export(
+    config: str,
+    *,
+    out: PathLike,
+    split: str = "train",
+    per_leaf: int | None = None,
+    prompts: PromptSource | None = None,
+    questions: QuestionSource | None = None,
+    explanations: Explanations = "stored",
+    shuffled_share: float = 1.0,
+    seed: int = defaults.SEED,
+    data: Location = None,
+) -> Export:
+    """Write training conversations in the `messages` format, with their clips.
+
+    The result has the JSONL file's `path`, and the numbers of `conversations` and `clips`.
+
+    Args:
+        config: a dialogue config.
+        out: the folder, which gets SPLIT.jsonl and the clips under audio.
+        split: the config's split.
+        per_leaf: the most conversations of each leaf or, with questions, of each answer. By
+            default every record is written.
+        prompts: as for `run`.
+        questions: write these questions in place of the dialogue: perception, or a YAML file.
+        explanations: the stored ones, or those followed by the clip's true values.
+        shuffled_share: the share of conversations whose options are shuffled.
+        seed: decides which records are taken, and the order of their options.
+        data: the dataset folder.
+
+    Example:
+        uabench_hf.export("replica-index", out="conversations", per_leaf=500).path
+    """
+    if per_leaf is not None and (not isinstance(per_leaf, int) or per_leaf < 1):
+        raise UABenchError("--per-leaf must be a whole number from 1.")
+    if not 0 <= shuffled_share <= 1:
+        raise UABenchError("--shuffled-share must lie between 0 and 1.")
+    curriculum = Curriculum.read(prompts, questions, explanations)
+    stored = open_config(open_folder(data), config, "dialogue")
+    note(stored.summary())
+    stream = DialogueStream(stored, split, seed, shuffled_share, curriculum)
+    if split == defaults.DIALOGUE_SPLIT:
+        warn("Runs are scored on the test split, so do not train on this export.")
+    if not stored.info.redistributable:
+        warn(f"The export holds audio of {config}, which may not be redistributed.")
+    return export_conversations(stream, per_leaf, as_path(out))

@@ -1,7 +1,7 @@
 """`score`: a run's scores again, or a run made from predictions that were made elsewhere."""
 
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,15 +12,20 @@ from uabench_hf.errors import UABenchError, require_extra, with_keyword_errors
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.declaration import YesOrNo, declare_training, declared
-from uabench_hf.tasks.dialogue.decoders.own import load_decoder
+from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder, load_decoder
 from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.samples import find_samples, import_samples
 from uabench_hf.tasks.dialogue.importers.official_files import find_files
 from uabench_hf.tasks.dialogue.importers.official_predictions import import_predictions
 from uabench_hf.tasks.dialogue.importers.outside_predictions import first_line_has, import_answers
+from uabench_hf.tasks.dialogue.questions.scorer import score_question_run
 from uabench_hf.tasks.dialogue.scores.scorer import score_dialogue_run
 from uabench_hf.tasks.dialogue.scores.truthfulness import add_true_values
 from uabench_hf.tasks.ship_noise.experiments.external import Task, score_predictions
 
+_RESCORERS: dict[str, Callable[[RunFolder, NamedDecoder | None], Mapping[str, Any]]] = {
+    "dialogue": score_dialogue_run,
+    "questions": score_question_run,
+}
 _INSPECT_SUFFIXES = (".eval", ".json")
 _SHIP_FLAGS = "--source, --mapping, --classes, --folds, --group-by and --window"
 
@@ -34,10 +39,10 @@ class _Rescored(Run):
 
 
 def _rescored(folder: RunFolder, decoder: str | None) -> Run:
-    if folder.info.kind != "dialogue":
+    if folder.info.kind not in _RESCORERS:
         raise UABenchError("--decoder is for dialogue runs.")
     named = None if decoder is None else load_decoder(decoder)
-    return _Rescored(folder.path, score_dialogue_run(folder, named))
+    return _Rescored(folder.path, _RESCORERS[folder.info.kind](folder, named))
 
 
 def _is_run_folder(path: Path) -> bool:

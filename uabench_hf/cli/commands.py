@@ -120,6 +120,13 @@ COMMANDS = (
         example="small --out models/small",
     ),
     Command(
+        "export",
+        "models:export",
+        results.exported,
+        "Write training conversations in the messages format of transformers, with their clips.",
+        example="replica-index --per-leaf 500 --explanations values --out conversations",
+    ),
+    Command(
         "lm-eval",
         "harness:lm_eval",
         None,

@@ -52,7 +52,9 @@ def _print_run(done: "Run", as_json: bool) -> None:
 
 def _print_sweep(runs: "list[Run]", as_json: bool) -> None:
     from uabench_hf.report.dialogue.overview import overview_section
+    from uabench_hf.report.dialogue.questions import question_summary
     from uabench_hf.report.dialogue.summary import labelled, same_records
+    from uabench_hf.tasks.dialogue.questions.results import QuestionMetrics
     from uabench_hf.tasks.dialogue.scores.results import Metrics
 
     if not _is_main_process():
@@ -60,6 +62,9 @@ def _print_sweep(runs: "list[Run]", as_json: bool) -> None:
     metrics = [cast(Metrics, each.metrics) for each in runs]
     if as_json:
         _print_json(metrics)
+    elif metrics[0]["kind"] == "questions":
+        for group in same_records([cast(QuestionMetrics, each) for each in metrics]):
+            _print_section(question_summary(group))
     else:
         _print_section(overview_section([labelled(group) for group in same_records(metrics)]))
 
@@ -189,6 +194,14 @@ def training(call: Call) -> None:
         from uabench_hf.tasks.dialogue.training.finetune import summary
 
         _print_text(summary(trained, Path(call.keywords["out"])))
+
+
+def exported(call: Call) -> None:
+    done = call.result()
+    if call.as_json:
+        _print_json(asdict(done) | {"path": str(done.path)})
+    else:
+        _print_text(f"{done.path}: {done.conversations:,} conversations, {done.clips:,} clips.")
 
 
 def _print_ranking(ranked: "Ranking", as_json: bool) -> None:

@@ -21,6 +21,7 @@ from uabench_hf.hub.rescoring import (
     Truth,
     dialogue_entry,
     entrys_fault,
+    question_entry,
 )
 from uabench_hf.hub.ship_rescoring import transfer_entry
 from uabench_hf.hub.submission import (
@@ -165,7 +166,8 @@ class _Claimed(NamedTuple):
 
 def _entries_of(submission: Submission) -> Iterator[_Claimed]:
     if isinstance(submission, DialogueSubmission):
-        yield _Claimed("", submission.predictions, partial(dialogue_entry, submission))
+        entry_of = question_entry if submission.protocol.questions else dialogue_entry
+        yield _Claimed("", submission.predictions, partial(entry_of, submission))
         return
     for each in submission.directions:
         part = f" ({each.model} on {each.benchmark.config})"

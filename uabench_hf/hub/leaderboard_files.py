@@ -104,7 +104,8 @@ def _headings(boards: Iterable[Board]) -> Iterator[str]:
 def _further_cells(entry: Entry) -> dict[str, str]:
     if entry.verdict is None:
         gain = entry.gain_over_silence
-        return {"L3 gain over silence": with_interval(gain, signed=True) if gain else "not run"}
+        title = "L3 gain over silence" if entry.board.kind == "dialogue" else "Gain over silence"
+        return {title: with_interval(gain, signed=True) if gain else "not run"}
     return {
         _JUDGED: with_interval(entry.verdict["score"]),
         "Beats a constant?": ANSWER_TITLES[entry.verdict["answer"]],
@@ -125,8 +126,10 @@ def _board_blocks(at: int, board: Board, ranked: Sequence[Ranked]) -> Iterator[B
         rows.append(["", title, "reference", *cells, *guessed])
     if board.details:
         yield Paragraph(board.details)
-    titles = [*(_SCORE_TITLES[name] for name in first.scores), *_further_cells(first)]
-    ranking = "accuracy by segment" if first.verdict else f"{titles[0]} accuracy"
+    titles = [_SCORE_TITLES.get(name, name.removesuffix("?")) for name in first.scores]
+    titles += _further_cells(first)
+    rankings = {"dialogue": f"{titles[0]} accuracy", "questions": "the mean over the questions"}
+    ranking = rankings.get(board.kind, "accuracy by segment")
     caption = f"Ranked by {ranking}. Digest {board.digest[:12]}, n = {first.n:,}."
     caption += " Scores are in percent."
     if board.origin == "generated":

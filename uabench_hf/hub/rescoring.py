@@ -18,10 +18,19 @@ from uabench_hf.store.dialogue_columns import taxonomy_of
 from uabench_hf.store.run_folder import Prediction
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
 from uabench_hf.tasks.dialogue.plan import letterings
-from uabench_hf.tasks.dialogue.rows import checked_rows
+from uabench_hf.tasks.dialogue.protocol import Choices
+from uabench_hf.tasks.dialogue.questions.asking import orders_of
+from uabench_hf.tasks.dialogue.questions.definition import KIND
+from uabench_hf.tasks.dialogue.questions.scorer import (
+    answered_by_condition,
+    questions_in,
+    score_answers,
+)
+from uabench_hf.tasks.dialogue.questions.selection import first_rounds, rounds_of
+from uabench_hf.tasks.dialogue.records import Records
+from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows
 from uabench_hf.tasks.dialogue.scores.judged import judged_by_condition
 from uabench_hf.tasks.dialogue.scores.scorer import ORIGINAL, score_conditions
-from uabench_hf.taxonomy import Taxonomy
 
 _TOLERANCE = 1e-9
 
@@ -100,10 +109,7 @@ class Truth:
             f"{benchmark.digest[:12]}."
         )
 
-    def of(
-        self, benchmark: Benchmark, kind: str, split: str
-    ) -> tuple[ConfigInfo, list[Prediction]]:
-        """Return the config with the benchmark's digest, and its rows' id, label and group."""
+    def with_split(self, benchmark: Benchmark, kind: str, split: str) -> StoredConfig:
         found = [
             config
             for config in self._configs
@@ -115,8 +121,14 @@ class Truth:
                 f"It cannot be checked: --data holds no {split} split of {benchmark.config} with "
                 f"digest {benchmark.digest[:12]}."
             )
-        config = found[0]
-        self.used.append(config.info)
+        self.used.append(found[0].info)
+        return found[0]
+
+    def of(
+        self, benchmark: Benchmark, kind: str, split: str
+    ) -> tuple[ConfigInfo, list[Prediction]]:
+        """Return the config with the benchmark's digest, and its rows' id, label and group."""
+        config = self.with_split(benchmark, kind, split)
         if (benchmark.digest, split) not in self._rows:
             is_dialogue = kind == "dialogue"
             columns = ["id", "l3", "source_id"] if is_dialogue else ["id", "label", "group"]
@@ -151,13 +163,12 @@ def check_claims(claimed: Mapping[str, float | None], found: Mapping[str, Estima
             )
 
 
-def _submitted_rows(
+def _condition_rows(
     submission: DialogueSubmission,
     condition: str,
     records: Sequence[Prediction],
-    taxonomy: Taxonomy,
+    orders_of_each: Sequence[Sequence[Choices | None]],
 ) -> Iterator[Prediction]:
-    """Yield a condition's rows as the run had them. The protocol says how each was lettered."""
     if condition not in CONDITIONS:
         raise unknown_name("condition", condition, CONDITIONS)
     protocol, ids = submission.protocol, [record["id"] for record in records]
@@ -166,12 +177,12 @@ def _submitted_rows(
     outcomes = unveiled((submission.outcomes or {}).get(condition, {}), ids)
     decoded = unveiled((submission.decoded or {}).get(condition, {}), ids)
     repeats = unveiled((submission.repeats or {}).get(condition, {}), ids)
-    for key, record in zip(ids, records, strict=True):
+    for key, record, own in zip(ids, records, orders_of_each, strict=True):
         first = SubmittedDialogue(
             replies=replies[key], outcomes=outcomes.get(key), decoded=decoded.get(key)
         )
         dialogues = [first, *repeats.get(key, [])]
-        orders = [*letterings(protocol, record["label"], key, taxonomy)] * (protocol.draws or 1)
+        orders = [*own] * (protocol.draws or 1)
         if len(dialogues) != len(orders):
             raise SetAside(
                 f"Its protocol asks a record {len(orders)} times, and it has {len(dialogues)}."
@@ -182,19 +193,58 @@ def _submitted_rows(
             yield record | {"condition": condition} | given
 
 
+def _submitted_rows(
+    submission: DialogueSubmission,
+    records: Sequence[Prediction],
+    orders_of_each: Sequence[Sequence[Choices | None]],
+) -> list[DialogueRow]:
+    """Return the rows as the run had them, given how the protocol letters each record."""
+    return checked_rows(
+        row
+        for condition in submission.predictions
+        for row in _condition_rows(submission, condition, records, orders_of_each)
+    )
+
+
+def question_entry(submission: DialogueSubmission, truth: Truth) -> Entry:
+    """Choose the records and their answers again, by the questions in the protocol."""
+    protocol, questions = submission.protocol, questions_in(submission.protocol)
+    config = truth.with_split(submission.benchmark, "dialogue", protocol.split)
+    info, stored = config.info, Records(config, protocol.split)
+    with entrys_fault():
+        asked = first_rounds(rounds_of(questions, config, protocol.split, stored), None)
+        records = [{"id": x.row_id, "label": x.answer, "group": x.source_id} for x in asked]
+        rows = _submitted_rows(submission, records, [orders_of(protocol, each) for each in asked])
+        scored = score_answers(answered_by_condition(rows, protocol.versioned_decoder), protocol)
+    overall = scored["overall"]
+    for condition, estimate in overall["accuracy"].items():
+        check_claims(submission.scores.get(condition, {}), {"accuracy": estimate})
+    # The question mark keeps a question's name apart from a score's.
+    parts = {"accuracy": overall} | {f"{name}?": own for name, own in scored["questions"].items()}
+    chances = {name: own["chance"] for name, own in parts.items()}
+    details = "Accuracy is the mean over these questions. " + " ".join(
+        f"{name}: {questions.named(name).ask}" for name in scored["questions"]
+    )
+    described = f"non-standard protocol: {', '.join(protocol.departures())}"
+    return Entry(
+        Board(KIND, info.name, info.digest, info.origin, described, details=details),
+        submission.model,
+        submission.trained_on_benchmark,
+        scored["n"],
+        {name: own["accuracy"][ORIGINAL] for name, own in parts.items()},
+        {"random": chances, "constant": chances},
+        overall["differences"].get("silence"),
+    )
+
+
 def dialogue_entry(submission: DialogueSubmission, truth: Truth) -> Entry:
     protocol = submission.protocol
     info, records = truth.of(submission.benchmark, "dialogue", protocol.split)
     taxonomy = taxonomy_of(info)
     with entrys_fault():
-        rows = [
-            row
-            for condition in submission.predictions
-            for row in _submitted_rows(submission, condition, records, taxonomy)
-        ]
-        scored = score_conditions(
-            judged_by_condition(checked_rows(rows), protocol.versioned_decoder, taxonomy)
-        )
+        orders = [letterings(protocol, each["label"], each["id"], taxonomy) for each in records]
+        rows = _submitted_rows(submission, records, orders)
+        scored = score_conditions(judged_by_condition(rows, protocol.versioned_decoder, taxonomy))
     for condition, estimates in scored["intervals"].items():
         check_claims(submission.scores.get(condition, {}), estimates)
     settings = ", ".join(protocol.departures())

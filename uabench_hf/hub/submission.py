@@ -21,6 +21,7 @@ from uabench_hf.store.versioned import MAX_DOCUMENT_BYTES
 from uabench_hf.tasks.dialogue.conversation import MAX_REPLY_CHARACTERS
 from uabench_hf.tasks.dialogue.declaration import is_trained
 from uabench_hf.tasks.dialogue.protocol import TURNS
+from uabench_hf.tasks.dialogue.questions.scorer import answered_conditions, given_answer
 from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows, rows_by_condition
 from uabench_hf.tasks.dialogue.scores.judged import judge_rows, judged_conditions
 from uabench_hf.tasks.dialogue.scores.scorer import level_values
@@ -90,6 +91,13 @@ def submission_file(submission: Submission) -> tuple[str, bytes]:
     return f"{FOLDER}/{slug}-{hashlib.sha256(content).hexdigest()[:16]}.json", content
 
 
+def _reading(row: DialogueRow, settings: RunSettings) -> object:
+    if settings.questions:
+        return given_answer(row, settings.versioned_decoder)
+    [judgement] = judge_rows([row], settings.versioned_decoder, settings.classes)
+    return judgement.outcome, judgement.predicted_leaf
+
+
 def _scrubbed(
     rows: Sequence[DialogueRow], settings: RunSettings, scrub: Scrubber
 ) -> list[DialogueRow]:
@@ -100,11 +108,8 @@ def _scrubbed(
     cleaned: list[DialogueRow] = [
         {**row, "replies": list(map(clean, row["replies"]))} for row in rows
     ]
-    judged, again = (
-        judge_rows(each, settings.versioned_decoder, settings.classes) for each in (rows, cleaned)
-    )
-    for row, before, after in zip(cleaned, judged, again, strict=True):
-        if (before.outcome, before.predicted_leaf) != (after.outcome, after.predicted_leaf):
+    for row, after in zip(rows, cleaned, strict=True):
+        if row != after and _reading(row, settings) != _reading(after, settings):
             raise UABenchError(
                 f"A reply for {row['id']} holds an address, key or path, and removing it would "
                 "change the answer."
@@ -144,9 +149,20 @@ def _dialogue_fields(run: RunFolder, settings: RunSettings, scrub: Scrubber) -> 
     return fields
 
 
+def _claimed_scores(run: RunFolder, settings: RunSettings) -> dict[str, dict[str, float | None]]:
+    if settings.questions:
+        answered = answered_conditions(run)
+        return {name: {"accuracy": each.share()["value"]} for name, each in answered.items()}
+    judged = judged_conditions(run)
+    return {name: level_values(each.counts.sum(axis=0)) for name, each in judged.items()}
+
+
 def dialogue_content(run: RunFolder, name: str | None, scrub: Scrubber) -> dict[str, Any]:
-    conditions, settings = judged_conditions(run), RunSettings.of(run)
+    """A run of questions is a dialogue whose protocol holds them."""
+    settings = RunSettings.of(run)
     protocol = settings.protocol.model_dump(mode="json")
+    if settings.questions:
+        protocol["questions"] = _scrubbed_value(protocol["questions"], scrub)
     if settings.prompts:
         protocol["prompts"] = {key: scrub(text) for key, text in settings.prompts.texts().items()}
     if settings.model_protocol:
@@ -158,10 +174,7 @@ def dialogue_content(run: RunFolder, name: str | None, scrub: Scrubber) -> dict[
         "trained_on_benchmark": is_trained(run.info),
         "benchmark": {"config": run.info.config, "digest": run.info.digest},
         "protocol": protocol,
-        "scores": {
-            condition: level_values(judged.counts.sum(axis=0))
-            for condition, judged in conditions.items()
-        },
+        "scores": _claimed_scores(run, settings),
         **_dialogue_fields(run, settings, scrub),
     }
 

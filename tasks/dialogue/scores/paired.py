@@ -33,8 +33,7 @@ def _difference_in_gain(first: Conditions, second: Conditions, control: str) -> 
     return {name: paired_difference(ours[name] - theirs[name]) for name in ours}
 
 
-def compare_runs(first: RunFolder, second: RunFolder) -> Comparison:
-    """Return first minus second: overall, by family, and in their gain over shared controls."""
+def check_same_data(first: RunFolder, second: RunFolder) -> None:
     if first.info.digest != second.info.digest:
         described = " and ".join(
             f"{run.path} is on {run.info.config} (digest {run.info.digest[:12]})"
@@ -43,6 +42,11 @@ def compare_runs(first: RunFolder, second: RunFolder) -> Comparison:
         raise UABenchError(
             f"The runs are on different data, so they cannot be paired: {described}."
         )
+
+
+def compare_runs(first: RunFolder, second: RunFolder) -> Comparison:
+    """Return first minus second: overall, by family, and in their gain over shared controls."""
+    check_same_data(first, second)
     ours, theirs = first.once(judged_conditions), second.once(judged_conditions)
     metrics = [run.once(score_dialogue_run) for run in (first, second)]
     if _records(ours[ORIGINAL]) != _records(theirs[ORIGINAL]):

@@ -99,13 +99,7 @@ class Scores(TypedDict):
     categories: dict[str, CategoryRecall]
 
 
-class Metrics(Scores, Variations):
-    replies: dict[str, TurnCounts]
-    """By condition."""
-    verdicts: DialogueVerdicts
-    commonest_mistake: Mistake | None
-    claims: dict[str, ClaimScores] | None
-    """By condition. None if the run lacks the true values to check them against."""
+class RunFacts(TypedDict):
     format_version: int
     kind: str
     config: str
@@ -120,6 +114,15 @@ class Metrics(Scores, Variations):
     standard: bool
     ids_sha256: str
     """Which records were scored."""
+
+
+class Metrics(RunFacts, Scores, Variations):
+    replies: dict[str, TurnCounts]
+    """By condition."""
+    verdicts: DialogueVerdicts
+    commonest_mistake: Mistake | None
+    claims: dict[str, ClaimScores] | None
+    """By condition. None if the run lacks the true values to check them against."""
 
 
 class PartScores(TypedDict):

@@ -1,14 +1,14 @@
 """The one scorer of dialogues, behind runs, the metric, reports and the leaderboard."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from uabench_hf.arrays import Floats
 from uabench_hf.files import json_sha256
 from uabench_hf.scoring.intervals import rate
-from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.store.run_folder import RunFolder, RunInfo
 from uabench_hf.tasks.dialogue.declaration import is_trained
 from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder
 from uabench_hf.tasks.dialogue.protocol import OUTCOMES, Judgement, standard_choices
@@ -35,6 +35,7 @@ from uabench_hf.tasks.dialogue.scores.results import (
     ConditionScores,
     Metrics,
     References,
+    RunFacts,
     Scores,
 )
 from uabench_hf.tasks.dialogue.scores.truthfulness import claim_scores
@@ -84,8 +85,7 @@ def with_letters(row: DialogueRow, decoder: NamedDecoder, taxonomy: Taxonomy) ->
     """Add what a user's own decoder reads, so that the row can be scored without it."""
     if decoder.sha256 is None:
         return row
-    l1 = taxonomy.leaf_named(row["label"]).l1
-    choices = row.get("choices") or standard_choices(l1, taxonomy)
+    choices = row.get("choices") or standard_choices(taxonomy.leaf_named(row["label"]).l1, taxonomy)
     return {**row, "decoded": decoder.letters(replies_of(row), choices)}
 
 
@@ -124,22 +124,28 @@ def score_conditions(conditions: Conditions) -> Scores:
     )
 
 
+def run_facts(info: RunInfo, settings: RunSettings, ids: Iterable[str]) -> RunFacts:
+    return RunFacts(
+        format_version=METRICS_FORMAT_VERSION,
+        kind=info.kind,
+        config=info.config,
+        digest=info.digest,
+        origin=info.origin,
+        model=info.model_name,
+        trained_on_benchmark=is_trained(info),
+        partial=info.partial,
+        protocol=settings.protocol.model_dump(mode="json"),
+        standard=not settings.departures(),
+        ids_sha256=json_sha256(sorted(ids)),
+    )
+
+
 def metrics_of(run: RunFolder, settings: RunSettings, conditions: Conditions) -> Metrics:
     info = run.info
     scores = score_conditions(conditions)
     replies = {name: reply_counts(judged.every_asking) for name, judged in conditions.items()}
     return {
-        "format_version": METRICS_FORMAT_VERSION,
-        "kind": info.kind,
-        "config": info.config,
-        "digest": info.digest,
-        "origin": info.origin,
-        "model": info.model_name,
-        "trained_on_benchmark": is_trained(info),
-        "partial": info.partial,
-        "protocol": settings.protocol.model_dump(mode="json"),
-        "standard": not settings.departures(),
-        "ids_sha256": json_sha256(sorted(row["id"] for row in conditions[ORIGINAL].rows)),
+        **run_facts(info, settings, (row["id"] for row in conditions[ORIGINAL].rows)),
         **scores,
         **score_variations(settings, conditions),
         "replies": replies,

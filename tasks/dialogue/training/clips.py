@@ -1,8 +1,8 @@
 """The clips that a classifier is fitted on for the dialogue: training sources only."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 
 import numpy as np
@@ -12,6 +12,7 @@ from uabench_hf.acoustics.draws import Draws
 from uabench_hf.console import note
 from uabench_hf.dataset_scripts.synthetic.build import define_corpus
 from uabench_hf.dataset_scripts.synthetic.corpus import Corpus, Realization, source_id
+from uabench_hf.dataset_scripts.synthetic.plan import record_cells
 from uabench_hf.dataset_scripts.synthetic.recipe_file import BUILT_IN
 from uabench_hf.errors import UABenchError
 from uabench_hf.files import json_sha256
@@ -22,7 +23,7 @@ from uabench_hf.parallel import map_jobs
 from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig, open_config
 from uabench_hf.store.dialogue_columns import is_field, taxonomy_of
 from uabench_hf.tasks.classification.folds import spare_groups
-from uabench_hf.tasks.dialogue.records import Records, balanced_subset
+from uabench_hf.tasks.dialogue.records import Record, Records, balanced_subset
 from uabench_hf.taxonomy import L3_NAMES, LEAVES, UA_BENCH, Leaf, Taxonomy
 
 CLIPS_PER_LEAF = 300
@@ -37,6 +38,8 @@ class TrainingClips:
     """Decides which clips these are, without reading any."""
     train: Callable[[], Examples]
     """Its classes are all of the taxonomy's leaves, even those without a clip."""
+    cells: Callable[[], Sequence[Mapping[str, object]]]
+    """The columns of each training clip's record."""
     validation: Callable[[], Examples] | None = None
 
 
@@ -54,13 +57,20 @@ def _first_training_records(corpus: Corpus, job: tuple[Leaf, int]) -> list[Reali
 def _generated(name: str, corpus: Corpus, train_sources: dict[str, int]) -> TrainingClips:
     """The clips are rendered afresh, so that no index needs to be at hand."""
 
-    def train() -> Examples:
+    @cache
+    def planned() -> list[Realization]:
         # A small corpus is for a quick look, so a classifier is fitted quickly too.
         count = round(min(max(corpus.scale, _SMALLEST_SHARE), 1) * CLIPS_PER_LEAF)
         jobs = [(leaf, min(count, train_sources[leaf.name])) for leaf in LEAVES]
         workers = 1 if corpus.engine == "eigenray" else None  # quicker than starting processes
         by_leaf = map_jobs(partial(_first_training_records, corpus), jobs, workers)
-        records = [record for own in by_leaf for record in own]
+        return [record for own in by_leaf for record in own]
+
+    def cells() -> list[dict[str, object]]:
+        return [record_cells(corpus, record) for record in planned()]
+
+    def train() -> Examples:
+        records = planned()
         return Examples(
             clips=LazyClips(corpus.render, records),
             labels=np.array([LEAVES.index(record.source.leaf) for record in records]),
@@ -68,7 +78,7 @@ def _generated(name: str, corpus: Corpus, train_sources: dict[str, int]) -> Trai
             classes=L3_NAMES,
         )
 
-    return TrainingClips(name, UA_BENCH, corpus.settings(), train)
+    return TrainingClips(name, UA_BENCH, corpus.settings(), train, cells)
 
 
 def _of_recipe(name: str) -> TrainingClips:
@@ -76,16 +86,24 @@ def _of_recipe(name: str) -> TrainingClips:
     return _generated(name, define_corpus(name), dict.fromkeys(L3_NAMES, CLIPS_PER_LEAF))
 
 
-def _stored_examples(config: StoredConfig, split: str) -> Examples:
-    records = Records(config, split)
-    names = records.taxonomy.names
-    chosen = [
+def _some_of_each_leaf(records: Records) -> list[Record]:
+    return [
         record
-        for name in names
+        for name in records.taxonomy.names
         for record in balanced_subset(
             [each for each in records.all if each.leaf == name], CLIPS_PER_LEAF
         )
     ]
+
+
+def _stored_cells(config: StoredConfig) -> list[dict[str, object]]:
+    chosen = _some_of_each_leaf(Records(config, "train"))
+    return config.table("train").take([record.position for record in chosen]).to_pylist()
+
+
+def _stored_examples(config: StoredConfig, split: str) -> Examples:
+    records = Records(config, split)
+    names, chosen = records.taxonomy.names, _some_of_each_leaf(records)
     return Examples(
         clips=LazyClips(records.audio, chosen),
         labels=np.array([names.index(record.leaf) for record in chosen]),
@@ -103,10 +121,12 @@ def _own_clips(config: StoredConfig) -> TrainingClips | None:
     candidates = [info.name] if is_field(info) else [info.name, f"{base}-full"]
     for other in config.folder.index().configs:
         if other.name in candidates and "train" in other.splits:
-            examples = partial(_stored_examples, StoredConfig(config.folder, other))
+            stored = StoredConfig(config.folder, other)
+            examples, cells = partial(_stored_examples, stored), partial(_stored_cells, stored)
             validation = partial(examples, "validation") if "validation" in other.splits else None
+            train = partial(examples, "train")
             return TrainingClips(
-                other.name, taxonomy_of(other), other.digest, partial(examples, "train"), validation
+                other.name, taxonomy_of(other), other.digest, train, cells, validation
             )
     return None
 

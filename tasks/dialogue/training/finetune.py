@@ -1,5 +1,6 @@
 """Fine-tuning an audio chat model on a config's train split, into a folder that `hf:` runs."""
 
+import re
 import shlex
 import shutil
 from collections.abc import Iterator, Mapping
@@ -31,7 +32,11 @@ from uabench_hf.model_adapters.options import parse_options
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.store.processes import Processes
 from uabench_hf.store.resuming import start_or_resume
-from uabench_hf.tasks.dialogue.training.finetune_examples import DialogueStream
+from uabench_hf.tasks.dialogue.inputs import check_takes_input
+from uabench_hf.tasks.dialogue.questions.definition import QuestionSet
+from uabench_hf.tasks.dialogue.questions.reading import PERCEPTION, title_of_set
+from uabench_hf.tasks.dialogue.runner import check_takes_system_message
+from uabench_hf.tasks.dialogue.training.conversations import Curriculum, DialogueStream
 from uabench_hf.tasks.dialogue.training.finetune_loop import train, validate
 from uabench_hf.tasks.dialogue.training.finetune_options import (
     LORA_RANK,
@@ -44,6 +49,10 @@ _WORK_FOLDER = ".training"
 _STATE_FILE = f"{_WORK_FOLDER}/state.safetensors"
 # The linear layers of the language model's blocks. Every native family names them so.
 _LORA_TARGETS = r".*language_model\..*\.(q|k|v|o|gate|up|down)_proj"
+# Those between the audio encoder and the language model, as the native families name them.
+_PROJECTOR = (
+    r".*\.(multi_modal_projector\.linear(_\d)?|audio_tower\.proj|embed_audio\.embedding_projection)"
+)
 
 
 def _load_base(name: str, options: Mapping[str, Any]) -> tuple[ChatModel, BaseCheckpoint]:
@@ -74,8 +83,13 @@ def _assemble_once(folder: Path, parts: small.SmallOptions, examples: DialogueSt
         unfinished.rename(folder)
 
 
-def _add_lora(model: Any, rank: int) -> Any:
-    config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=_LORA_TARGETS)
+def _add_lora(model: Any, rank: int, with_projector: bool = False) -> Any:
+    if with_projector and not any(
+        re.fullmatch(_PROJECTOR, name) for name, _ in model.named_modules()
+    ):
+        raise UABenchError("The model has no audio projector that --train-projector can find.")
+    targets = f"{_LORA_TARGETS}|{_PROJECTOR}" if with_projector else _LORA_TARGETS
+    config = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets)
     try:
         tuned = peft.get_peft_model(model, config)
     except ValueError:
@@ -119,6 +133,7 @@ def train_chat_model(
     config: StoredConfig,
     out: Path,
     training: TrainingOptions,
+    curriculum: Curriculum,
 ) -> TrainingRecord:
     """Train `small` or `hf:NAME`, or go on with the training that the folder holds."""
     is_small = model_name == "small"
@@ -130,10 +145,14 @@ def train_chat_model(
         raise UABenchError("small trains its layers in full, so it has no --lora-rank.")
     processes, seed = Processes.current(), training.seed
     schedule = training.schedule(SMALL_SCHEDULE if is_small else LORA_SCHEDULE, processes.count)
-    examples = DialogueStream(config, "train", seed, schedule.shuffled_share)
+    examples = DialogueStream(config, "train", seed, schedule.shuffled_share, curriculum)
+    held_out = None
+    if training.validation_dialogues and config.info.rows("validation"):
+        held_out = DialogueStream(config, "validation", seed, 0.0, curriculum)
     work = out / _WORK_FOLDER
 
     settings: dict[str, Any] = asdict(schedule) | {"seed": seed}
+    settings |= curriculum.model_dump(mode="json", exclude_defaults=True)
     if is_small:
         parts = parse_options(small.SmallOptions, options, "small")
         base = None
@@ -147,6 +166,11 @@ def train_chat_model(
             "lora_rank": training.lora_rank or LORA_RANK,
             "dtype": model.identity()["dtype"],
         }
+        if training.train_projector:
+            settings["train_projector"] = True
+        check_takes_input(model, None)
+        if examples.system:
+            check_takes_system_message(model)
     info = config.info
     record = TrainingRecord(base=base, config=info.name, digest=info.digest, settings=settings)
 
@@ -167,7 +191,7 @@ def train_chat_model(
             for name, weight in model.model.named_parameters():
                 weight.requires_grad = any(part in name for part in small.TRAINED_PARTS)
         else:
-            tuned = _add_lora(model.model, settings["lora_rank"])
+            tuned = _add_lora(model.model, settings["lora_rank"], training.train_projector)
 
         micro_batch_size = training.micro_batch_size or (schedule.batch_size if is_small else 2)
         handlers = [DistributedDataParallelKwargs(broadcast_buffers=False)]
@@ -176,16 +200,13 @@ def train_chat_model(
         done = train(loss_of, examples, schedule, micro_batch_size, accelerator, out / _STATE_FILE)
         if processes.is_main:
             record.results = {"cpu_seconds": round(done.cpu_seconds), "losses": done.loss_curve()}
-            if training.validation_dialogues and info.rows("validation"):
-                record.results["validation"] = {
-                    order: validate(
-                        loss_of,
-                        DialogueStream(config, "validation", seed, share),
-                        training.validation_dialogues,
-                        micro_batch_size,
+            if held_out:
+                record.results["validation"] = {}
+                for order, share in (("stored", 0.0), ("shuffled", 1.0)):
+                    held_out.shuffled_share = share
+                    record.results["validation"][order] = validate(
+                        loss_of, held_out, training.validation_dialogues, micro_batch_size
                     )
-                    for order, share in (("stored", 0.0), ("shuffled", 1.0))
-                }
             if base is None:
                 model.model.save_pretrained(out)
                 model.prompter.processor.save_pretrained(out)
@@ -204,12 +225,17 @@ def summary(record: TrainingRecord, out: Path) -> str:
         f"dialogues, {results['cpu_seconds'] / 60:.1f} minutes of CPU."
     ]
     for order, held_out in results.get("validation", {}).items():
-        lines.append(
-            f"On {held_out['dialogues']:,} validation dialogues, options in {order} order: "
-            f"turn 1 right in {held_out['right_at_turn_1']:.1%}, turns 1 and 2 in "
-            f"{held_out['right_at_turns_1_and_2']:.1%}."
-        )
+        right = f"turn 1 right in {held_out['right_at_turn_1']:.1%}"
+        if "right_at_turns_1_and_2" in held_out:
+            right += f", turns 1 and 2 in {held_out['right_at_turns_1_and_2']:.1%}"
+        count = held_out["dialogues"]
+        lines.append(f"On {count:,} validation dialogues, options in {order} order: {right}.")
     command = ["uabench", "run", f"hf:{out}", "--control", "silence", "--out", f"runs/{out.name}"]
+    if "questions" in settings:
+        title = title_of_set(QuestionSet.model_validate(settings["questions"]))
+        command += ["--questions", title if title == PERCEPTION else "FILE"]
+    if "prompts" in settings:
+        command += ["--prompts", "FILE"]
     if record.base and not record.base.on_hub:
         command += ["-M", "base=FOLDER"]
     return "\n".join([*lines, f"Run it with: {shlex.join(command)}"])

@@ -18,7 +18,7 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.model_adapters.checkpoints import CheckpointFile
 from uabench_hf.model_adapters.hf.answer_loss import AnswerLoss, Example
 from uabench_hf.parallel import read_ahead
-from uabench_hf.tasks.dialogue.training.finetune_examples import DialogueStream
+from uabench_hf.tasks.dialogue.training.conversations import DialogueStream
 
 _STEPS_PER_LOSS = 50
 _WARM_UP_STEPS = 30
@@ -101,7 +101,7 @@ def train(
     with progress(None, "Training", len(steps), "step") as bar:
         for batch in _read_ahead(examples, groups):
             if done.step % schedule.explain_every:
-                batch = [replace(example, messages=example.messages[:-2]) for example in batch]
+                batch = [replace(example, messages=example.messages[:4]) for example in batch]
             by_turn = torch.zeros(())
             for start in range(0, len(batch), micro_batch_size):
                 is_last = start + micro_batch_size >= len(batch)
@@ -142,9 +142,11 @@ def validate(
     ]
     batches = progress(_read_ahead(examples, groups), "Validating", len(groups), "batch")
     losses, right = map(torch.cat, zip(*map(loss_of.eval(), batches), strict=True))
-    return {
+    scores = {
         "dialogues": count,
         "loss_by_turn": losses.mean(0).tolist(),
         "right_at_turn_1": right[:, 0].float().mean().item(),
-        "right_at_turns_1_and_2": right[:, :2].all(1).float().mean().item(),
     }
+    if right.shape[1] > 1:
+        scores["right_at_turns_1_and_2"] = right[:, :2].all(1).float().mean().item()
+    return scores

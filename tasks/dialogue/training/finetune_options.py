@@ -29,6 +29,7 @@ class TrainingOptions(BaseModel):
     learning_rate: float | None
     shuffled_share: float | None = Field(ge=0, le=1)
     lora_rank: int | None = Field(ge=1)
+    train_projector: bool
     validation_dialogues: int = Field(ge=0)
     seed: int = Field(ge=0, le=2**32)
 

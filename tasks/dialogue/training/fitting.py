@@ -8,6 +8,7 @@ from uabench_hf.console import note
 from uabench_hf.files import cache_folder, json_sha256
 from uabench_hf.model import Classifier, Encoder, Examples
 from uabench_hf.model_adapters.baselines import AnsweringClassifier
+from uabench_hf.model_adapters.classifiers.base import KnownClassifier
 from uabench_hf.model_adapters.classifiers.card import WEIGHTS_FILE
 from uabench_hf.model_adapters.classifiers.forests import ForestClassifier
 from uabench_hf.model_adapters.registry import as_classifier, identity_of
@@ -31,10 +32,10 @@ def _fit_once(forest: ForestClassifier, clips: TrainingClips, seed: int) -> None
     forest.load(folder)
 
 
-def fitted(
-    model: Classifier | Encoder, clips: TrainingClips, asked: Taxonomy, seed: int | None = None
-) -> AnsweringClassifier:
-    """Fit a copy of a classifier, or a probe on an encoder, to answer questions about `asked`."""
+def fitted_copy(
+    model: Classifier | Encoder, clips: TrainingClips, seed: int | None
+) -> tuple[KnownClassifier, dict[str, JsonValue]]:
+    """Return a fitted copy of a classifier, or a probe on an encoder, and its identity."""
     # Generated clips have no DC offset, so the ResNet keeps the paper's features.
     classifier = as_classifier(model).for_audio(follows_paper=True).unfitted()
     trained: dict[str, JsonValue] = {"fitted_on": clips.name, "trained_on_benchmark": True}
@@ -47,5 +48,13 @@ def fitted(
         note(f"Fitting {identity['name']} on {len(train):,} training clips of {clips.name}.")
         classifier.fit(train, validation, defaults.SEED if seed is None else seed)
         identity |= {"training_clips": len(train), "training_sha256": json_sha256(clips.key)}
+    return classifier, identity
+
+
+def fitted(
+    model: Classifier | Encoder, clips: TrainingClips, asked: Taxonomy, seed: int | None = None
+) -> AnsweringClassifier:
+    """Fit a copy of the model to answer the dialogue about `asked`."""
+    classifier, identity = fitted_copy(model, clips, seed)
     leaves = [clips.taxonomy.leaf_named(name) for name in classifier.card.classes]
     return AnsweringClassifier(classifier, leaves, asked, identity)

@@ -56,7 +56,7 @@ def short_labels(labels: Iterable[str]) -> list[str]:
     return [f"{text} #{at}" for at, text in enumerate(shortened, 1)]
 
 
-def _percents(scores: Sequence[Estimate]) -> Floats:
+def percents(scores: Sequence[Estimate]) -> Floats:
     """Return values, lows and highs, NaN where not estimable: nothing is drawn there."""
     return 100 * np.array([[s["value"], s["low"], s["high"]] for s in scores], dtype=float).T
 
@@ -81,7 +81,7 @@ def accuracy_figure(runs: AnalysedRuns) -> Figure:
         handles: dict[str, Any] = {}
         for axes, score in zip(panels, ACCURACIES, strict=True):
             for at, condition in enumerate(conditions):
-                value, low, high = _percents(
+                value, low, high = percents(
                     [
                         run["intervals"].get(condition, {}).get(score, missing)
                         for run in runs.values()
@@ -160,7 +160,7 @@ def _draw_trends(
     entries = []
     step = positions[1] - positions[0] if len(positions) > 1 else 1
     for at, (label, scores) in enumerate(zip(short_labels(trends), trends.values(), strict=True)):
-        value, low, high = _percents(scores)
+        value, low, high = percents(scores)
         # Side by side, so that no interval hides another.
         shift = min(0.03, 0.4 / len(trends)) * step * (at - (len(trends) - 1) / 2)
         own = np.add(positions, shift)

@@ -22,11 +22,11 @@ from uabench_hf.report.section import (
 )
 from uabench_hf.report.wording import counted
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
-from uabench_hf.tasks.dialogue.scores.results import Metrics
+from uabench_hf.tasks.dialogue.scores.results import Metrics, RunFacts
 from uabench_hf.tasks.dialogue.settings import DialogueProtocol
 from uabench_hf.taxonomy import L1_NAMES
 
-Scored = TypeVar("Scored", bound=Metrics)
+Scored = TypeVar("Scored", bound=RunFacts)
 
 SCORE_TITLES = {
     "l1_accuracy": "L1 (source)",
@@ -54,11 +54,11 @@ _FIELD_ACTIVE = (
 _FIELD_NO_ACTIVE = "There are no active clips, so always answering passive is right at turn 1."
 
 
-def protocol_of(metrics: Metrics) -> DialogueProtocol:
+def protocol_of(metrics: RunFacts) -> DialogueProtocol:
     return DialogueProtocol.model_validate(metrics["protocol"])
 
 
-def marks_of(metrics: Metrics) -> list[str]:
+def marks_of(metrics: RunFacts) -> list[str]:
     marks = {
         "partial": metrics["partial"],
         "non-standard": not metrics["standard"],
@@ -235,7 +235,7 @@ def with_origin(
     ]
 
 
-def title_of(runs: Sequence[Metrics]) -> str:
+def title_of(runs: Sequence[RunFacts]) -> str:
     subject = runs[0]["model"] if len(runs) == 1 else f"{len(runs)} runs"
     return f"{subject} on {', '.join(dict.fromkeys(run['config'] for run in runs))}"
 

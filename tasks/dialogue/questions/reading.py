@@ -1,0 +1,158 @@
+"""Reading a question file: the built-in one by its name, or a user's."""
+
+import os
+from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import count
+from pathlib import Path
+
+import yaml
+from pydantic import ValidationError
+
+from uabench_hf.errors import UABenchError, check_limit, invalid_fields, unknown_name
+from uabench_hf.files import json_sha256
+from uabench_hf.sheets import name_key, read_text
+from uabench_hf.sheets.yaml_text import check_not_cut
+from uabench_hf.tasks.dialogue.questions.definition import Question, QuestionSet
+
+PERCEPTION = "perception"
+MAX_QUESTION_FILE_BYTES = 100_000
+
+QuestionSource = str | os.PathLike[str] | Mapping[str, Mapping[str, object]]
+
+_KEYS = ("ask", "value", "bins", "choices", "where", "unless", "about_time")
+_ENDS = {"from": "low", "below": "high"}
+_OPEN_ENDS = ("", "~", "null", "none", "inf", "-inf", ".inf", "-.inf")
+
+
+def _as_text(node: yaml.Node, document: str, path: Path, visits: Iterator[int]) -> object:
+    """Keep every scalar as text: loading would turn "No" into False, and drop a repeated key."""
+    check_limit(f"With its aliases, {path}", next(visits), MAX_QUESTION_FILE_BYTES, "values")
+    if isinstance(node, yaml.SequenceNode):
+        return [_as_text(each, document, path, visits) for each in node.value]
+    if not isinstance(node, yaml.MappingNode):
+        return node.value
+    fields: dict[str, object] = {}
+    for key, value in node.value:
+        where = f"{path}, line {key.start_mark.line + 1}"
+        if not isinstance(key, yaml.ScalarNode):
+            raise UABenchError(f"{where}: this is not text. Put it in quotes.")
+        if key.value in fields:
+            raise UABenchError(f"{where}: {key.value} is given twice.")
+        if name_key(key.value) == "ask":
+            check_not_cut(value, document, path)
+        fields[key.value] = _as_text(value, document, path, visits)
+    return fields
+
+
+def _content_of(path: Path) -> object:
+    # YAML takes neither tabs nor non-breaking spaces for spaces, but editors insert them.
+    text = read_text(path, MAX_QUESTION_FILE_BYTES).replace("\xa0", " ").expandtabs(4)
+    try:
+        root = yaml.compose(text.rstrip("\x1a \r\n"), yaml.SafeLoader)
+        return root and _as_text(root, text, path, count())
+    except (yaml.YAMLError, RecursionError) as error:
+        raise UABenchError(
+            f"{path} is not valid YAML. Text that holds a colon goes in quotes. {error}"
+        ) from None
+
+
+def _pairs(given: object, what: str, form: str) -> list[tuple[str, object]]:
+    if not isinstance(given, Mapping) or not given:
+        raise UABenchError(f"{what} needs lines of the form `{form}`.")
+    return [(" ".join(str(key).split()), value) for key, value in given.items()]
+
+
+def _fields(given: object, keys: tuple[str, ...], what: str) -> dict[str, object]:
+    spellings, fields = {name_key(key): key for key in keys}, {}
+    for key, value in _pairs(given, what, f"{keys[0]}: ..."):
+        if name_key(key) not in spellings:
+            raise unknown_name(f"key in {what}:", key, keys)
+        if spellings[name_key(key)] in fields:
+            raise UABenchError(f"{what} has {key} twice.")
+        fields[spellings[name_key(key)]] = value
+    return fields
+
+
+def _end(given: object) -> object:
+    return None if str(given).strip().casefold() in _OPEN_ENDS else given
+
+
+def _bin(given: object, what: str) -> dict[str, object]:
+    if not isinstance(given, list | tuple) or len(given) != 2:
+        raise UABenchError(f"{what} needs two numbers, as in [300, 700] or [1.5, null].")
+    return {"low": _end(given[0]), "high": _end(given[1])}
+
+
+def _values(given: object, what: str) -> dict[str, object]:
+    values = given if isinstance(given, list | tuple) else [given]
+    if not values or not all(isinstance(each, str | int | float) for each in values):
+        raise UABenchError(f"{what} needs one value, or a list such as [LFM, HFM].")
+    return {"values": [str(each).strip() for each in values]}
+
+
+def _filters(given: object, what: str) -> Iterator[dict[str, object]]:
+    for name, match in _pairs(given, what, "name: value"):
+        if isinstance(match, Mapping):
+            ends = _fields(match, tuple(_ENDS), f"{what}, {name}")
+            yield {"name": name, **{_ENDS[key]: _end(end) for key, end in ends.items()}}
+        else:
+            yield {"name": name, **_values(match, f"{what}, {name},")}
+
+
+def _question(name: str, given: object, what: str) -> Question:
+    fields = _fields(given, _KEYS, what)
+    if ("bins" in fields) == ("choices" in fields):
+        raise UABenchError(f"{what} needs either bins or choices.")
+    key, match_of = ("bins", _bin) if "bins" in fields else ("choices", _values)
+    answers = fields.pop(key)
+    pairs = (
+        [(str(each), each) for each in answers]
+        if key == "choices" and isinstance(answers, list | tuple)
+        else _pairs(answers, f"{what}, {key},", "answer: values")
+    )
+    options = [{"text": text, **match_of(match, f"{what}, {text!r},")} for text, match in pairs]
+    for key in fields.keys() & {"where", "unless"}:
+        fields[key] = list(_filters(fields[key], f"{what}, {key}"))
+    if isinstance(ask := fields.get("ask"), str):
+        fields["ask"] = ask.strip()
+    try:
+        return Question.model_validate({"name": name, "options": options, **fields})
+    except ValidationError as error:
+        raise invalid_fields(what, error) from None
+
+
+def _question_set(content: object, origin: str) -> QuestionSet:
+    questions = [
+        _question(name, given, f"The question {name} of {origin}")
+        for name, given in _pairs(content, origin, "question_name:")
+    ]
+    try:
+        return QuestionSet(questions=tuple(questions))
+    except ValidationError as error:
+        raise invalid_fields(origin, error) from None
+
+
+@cache
+def perception() -> QuestionSet:
+    return _question_set(_content_of(Path(__file__).with_name(f"{PERCEPTION}.yaml")), PERCEPTION)
+
+
+def read_questions(source: QuestionSource | None) -> QuestionSet | None:
+    """Return the built-in set, read a YAML file, or take its content as a mapping."""
+    if source is None:
+        return None
+    if source == PERCEPTION:
+        return perception()
+    if not isinstance(source, str | os.PathLike):
+        return _question_set(source, "--questions")
+    path = Path(source).expanduser()
+    if not path.suffix and not path.exists():
+        raise unknown_name("set of questions", str(source), [PERCEPTION, "a YAML file"])
+    return _question_set(_content_of(path), str(source))
+
+
+def title_of_set(questions: QuestionSet) -> str:
+    """Name a set by its content, so that the name of its file changes nothing."""
+    is_built_in = questions == perception()
+    return PERCEPTION if is_built_in else json_sha256(questions.model_dump(mode="json"))[:8]
