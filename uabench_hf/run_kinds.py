@@ -6,6 +6,7 @@ Nothing else asks a run which kind it is in order to choose among these.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from uabench_hf.errors import UABenchError, check_limit, unknown_name
@@ -19,6 +20,12 @@ from uabench_hf.hub.submission import (
 from uabench_hf.report.comparing import Comparer, comparison_report
 from uabench_hf.report.dialogue.comparison import comparison_details, dialogue_contrasts
 from uabench_hf.report.dialogue.full import dialogue_report
+from uabench_hf.report.dialogue.questions import (
+    question_contrasts,
+    question_details,
+    question_report,
+    question_summary,
+)
 from uabench_hf.report.dialogue.summary import summary_section
 from uabench_hf.report.section import Report, Section
 from uabench_hf.report.ships.adaptation import adaptation_story
@@ -29,8 +36,14 @@ from uabench_hf.report.ships.overview import RunStory, ship_sections, ship_summa
 from uabench_hf.report.ships.training import training_story
 from uabench_hf.report.ships.transfer import transfer_story
 from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.tasks.dialogue.questions.results import QuestionMetrics
+from uabench_hf.tasks.dialogue.questions.scorer import (
+    answered_rows,
+    compare_question_runs,
+    score_question_run,
+)
 from uabench_hf.tasks.dialogue.scores.paired import compare_runs
-from uabench_hf.tasks.dialogue.scores.results import Metrics
+from uabench_hf.tasks.dialogue.scores.results import Metrics, RunFacts
 from uabench_hf.tasks.dialogue.scores.scorer import judged_rows, score_dialogue_run
 from uabench_hf.tasks.dialogue.settings import RunSettings
 from uabench_hf.tasks.ship_noise import kinds
@@ -88,11 +101,19 @@ def _ship_summary(run: RunFolder, metrics: Any) -> Section:
     return ship_summary(run, story, page if page.is_file() else None)
 
 
-def _dialogue_summary(run: RunFolder, metrics: Metrics) -> Section:
+def _page_with(run: RunFolder, metrics: RunFacts) -> Path | None:
     page = run.path / "report.html"
     # Scores by another decoder are not those of the page.
     is_on_page = page.is_file() and metrics["protocol"]["decoder"] == RunSettings.of(run).decoder
-    return summary_section([metrics], page if is_on_page else None)
+    return page if is_on_page else None
+
+
+def _dialogue_summary(run: RunFolder, metrics: Metrics) -> Section:
+    return summary_section([metrics], _page_with(run, metrics))
+
+
+def _question_summary(run: RunFolder, metrics: QuestionMetrics) -> Section:
+    return question_summary([metrics], _page_with(run, metrics))
 
 
 def _as_run_kind(kind: _ShipKind) -> RunKind:
@@ -110,6 +131,14 @@ RUN_KINDS = {
         flat_rows=judged_rows,
         submission=dialogue_content,
         comparer=Comparer(compare_runs, dialogue_contrasts, comparison_details),
+    ),
+    "questions": RunKind(
+        score=score_question_run,
+        report=question_report,
+        summary=_question_summary,
+        flat_rows=answered_rows,
+        submission=dialogue_content,
+        comparer=Comparer(compare_question_runs, question_contrasts, question_details),
     ),
     **{name: _as_run_kind(kind) for name, kind in _SHIP_KINDS.items()},
 }

@@ -61,7 +61,7 @@ def test_an_oracle_scores_1_and_gains_over_silence(tiny_data, tmp_path, shuffle)
     assert metrics == done.metrics == uabench_hf.open_run(tmp_path).metrics
     assert metrics["conditions"]["original"]["l3_accuracy"] == 1
     gain = metrics["differences"]["silence"]["l3_accuracy"]
-    assert gain["value"] == 1 - metrics["conditions"]["silence"]["l3_accuracy"]
+    assert gain["value"] == pytest.approx(1 - metrics["conditions"]["silence"]["l3_accuracy"])
     assert 0.5 < gain["low"] <= gain["value"] <= gain["high"]
     assert metrics["standard"] is not shuffle
     table = done.to_pandas().query("condition == 'original'")
@@ -86,6 +86,7 @@ def test_a_model_sees_no_label_and_gated_rows_leave_the_batch(tiny_data, tmp_pat
         "key",
         "system",
         "seed",
+        "spectrogram",
     }
     assert all(set(dialogue.key) <= set("0123456789abcdef") for dialogue in dialogues)
     lengths = [len(dialogue.audio) for dialogue in dialogues if dialogue.turn == 1]
