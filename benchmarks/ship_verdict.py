@@ -1,8 +1,10 @@
-"""How often `uabench ships assess` claims success once the recordings' labels are shuffled.
+"""How often the verdict is yes once the recordings' labels are shuffled.
 
-    python benchmarks/ship_verdict.py CONFIG [SHUFFLES]
+    python benchmarks/ship_verdict.py CONFIG [CLASSES] [SHUFFLES] [MODEL]
 
-The config is read from ./uabench or UABENCH_DATA. Each of its recordings must have one label.
+Each shuffle is cross-validated in five folds by recording, by the engine and the scorer of
+`uabench ships train`. The model's values are cached, so they are computed once. The config is read
+from ./uabench or UABENCH_DATA, and each of its recordings must have one label.
 """
 
 import sys
@@ -11,36 +13,41 @@ from dataclasses import replace
 
 import numpy as np
 
-from uabench_hf.model_adapters.classifiers.quick import SpectraEncoder
-from uabench_hf.model_adapters.encoders.base import values_of
+from uabench_hf.dataset_scripts.ships.label_map import LabelMap
+from uabench_hf.model_adapters.registry import load_classifier
 from uabench_hf.store.dataset_folder import open_folder
-from uabench_hf.tasks.classification.pooling import recordings_of
-from uabench_hf.tasks.classification.rows import answer_row
+from uabench_hf.tasks.classification.answering import answered_rows, fitted_model
+from uabench_hf.tasks.classification.experiment import Experiment
+from uabench_hf.tasks.classification.folds import FOLDS
 from uabench_hf.tasks.classification.sources import Sources, open_configs
+from uabench_hf.tasks.classification.splitters import Folds
 from uabench_hf.tasks.classification.trial import Trial
-from uabench_hf.tasks.ship_noise.diagnostics.geometry_scores import cross_validate
-from uabench_hf.tasks.ship_noise.scores.assessment import verdict_on
-from uabench_hf.tasks.ship_noise.scores.transfer import pooled_answers
+from uabench_hf.tasks.ship_noise.scores.tested import Tested
 
 
-def main(name: str, shuffles: str = "300") -> None:
-    sources = Sources.of(open_configs(open_folder(), name))
-    segments = sources.segments
-    descriptions = values_of(sources.audio.clips(segments), SpectraEncoder()).read()
-    direction = Trial.within("quick", name, sources.infos[0].classes)
-    label_of = {segment.recording: segment.label for segment in segments}
-    random, outcomes = np.random.default_rng(0), Counter[str]()
+def main(name: str, classes: str = "", shuffles: str = "200", model: str = "quick") -> None:
+    sources, classifier = Sources.of(open_configs(open_folder(), name)), load_classifier(model, {})
+    label_map = LabelMap.of(sources.infos, classes or None)
+    trial = Trial.within("shuffled", name, label_map.classes)
+    label_of = {segment.recording: segment.label for segment in sources.segments}
+    random, answers, scores = np.random.default_rng(0), Counter[str](), []
     for _ in range(int(shuffles)):
         labels = random.permutation(list(label_of.values())).tolist()
         shuffled = dict(zip(label_of, labels, strict=True))
-        relabelled = [replace(each, label=shuffled[each.recording]) for each in segments]
-        answers = cross_validate(
-            descriptions, [each.label for each in relabelled], [each.group for each in segments]
-        )
-        pairs = zip(relabelled, answers, strict=True)
-        rows = [answer_row(each, "", {"predicted": answer}) for each, answer in pairs]
-        outcomes[verdict_on(pooled_answers(direction, recordings_of(rows)))["outcome"]] += 1
-    print(f"{len(label_of)} recordings, {shuffles} shuffles: {dict(outcomes.most_common())}")
+        own = sources.only(replace(s, label=shuffled[s.recording]) for s in sources.segments)
+        rows = [
+            row
+            for fit in Experiment(own, label_map, Folds(FOLDS), classifier, [trial]).fits
+            for row in answered_rows(fit, trial, fitted_model(fit), fit.partition.test)
+        ]
+        verdict = Tested(trial, [rows]).scores["verdict"]
+        answers[verdict["answer"]] += 1
+        scores.append(verdict["score"]["value"])
+        print(f"{len(scores)} shuffles: {dict(answers.most_common())}", file=sys.stderr, flush=True)
+    print(
+        f"{len(label_of)} recordings, {shuffles} shuffles: {dict(answers.most_common())}. Balanced "
+        f"accuracy {np.mean(scores):.1%}, deviation {np.std(scores):.1%}, most {max(scores):.1%}."
+    )
 
 
 if __name__ == "__main__":

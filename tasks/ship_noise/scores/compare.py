@@ -133,7 +133,15 @@ class _Part:
         ]
 
     def identity(self) -> object:
-        return set(self.whose.tested.trial.classes), list(map(self._key, self.rows()[0]))
+        """Return its segments, and how its classes divide them, whatever those are called."""
+        rows = self.rows()[0]
+        numbers = {name: at for at, name in enumerate(self.classes(rows))}
+        return len(numbers), [(*self._key(row)[:2], numbers[row["label"]]) for row in rows]
+
+    def classes(self, rows: Sequence[AnswerRow]) -> list[str]:
+        """Return the classes in the order of their first rows, and then those that have none."""
+        tested = (row["label"] for row in rows)
+        return list(dict.fromkeys([*tested, *sorted(self.whose.tested.trial.classes)]))
 
 
 def _on_same_segments(first: Contestant, second: Contestant) -> list[tuple[_Part, _Part]]:
@@ -157,26 +165,27 @@ def _in_joint_groups(parts: Sequence[_Part], control: str | None) -> list[Tested
     pairs = {(a["group"], b["group"]) for a, b in zip(leading, other, strict=True)}
     joint = merge_groups([Recording(ours, Path(), "") for ours, _ in pairs], "recording", pairs)
 
-    def regrouped(row: AnswerRow, ours: AnswerRow) -> AnswerRow:
-        recording = ours.get("recording", ours["group"])
+    def as_leading(row: AnswerRow, ours: AnswerRow) -> AnswerRow:
         return {
             **row,
-            "group": joint[ours["group"]],
+            "label": ours["label"],
             "config": ours["config"],
-            "recording": recording,
+            "recording": ours.get("recording", ours["group"]),
+            "group": joint[ours["group"]],
         }
 
     first, second = (each.whose.tested for each in parts)
-    is_alike = first.protocol.group_by == second.protocol.group_by
-    joined = [
-        replace(
-            tested,
-            trial=tested.trial.but(labels={name: name for name in first.trial.classes}),
-            repeats=[list(map(regrouped, each, leading)) for each in own],
-            protocol=tested.protocol if is_alike else Protocol(),
+    is_alike, joined = first.protocol.group_by == second.protocol.group_by, []
+    for part, own in zip(parts, rows, strict=True):
+        tested = part.whose.tested
+        renamed = dict(zip(part.classes(own[0]), parts[0].classes(leading), strict=True))
+        trial = tested.trial.but(
+            labels={name: name for name in first.trial.classes},
+            answers={answer: renamed.get(to or "") for answer, to in tested.trial.answers.items()},
         )
-        for tested, own in zip((first, second), rows, strict=True)
-    ]
+        repeats = [list(map(as_leading, each, leading)) for each in own]
+        protocol = tested.protocol if is_alike else Protocol()
+        joined.append(replace(tested, trial=trial, repeats=repeats, protocol=protocol))
     return [each.as_part() for each in joined] if any(p.config for p in parts) else joined
 
 

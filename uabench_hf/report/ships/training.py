@@ -47,12 +47,15 @@ def _further_points(scores: FullScores, window_s: float | None) -> Iterator[str]
 
 def headline_table(appraisal: Appraisal) -> Table:
     """Return the verdict's table, with each config, site or held-out group if they are few."""
-    parts = [
-        Line([name if name.startswith(kind.split()[-1]) else f"{kind.split()[-1]} {name}"], own)
-        for kind, each in parts_of(appraisal.scores).items()
-        if len(each) <= _MOST_PRINTED_PARTS and kind != "held-out recording"
-        for name, own in each.items()
-    ]
+    parts: list[Line] = []
+    for kind, each in parts_of(appraisal.scores).items():
+        if len(each) <= _MOST_PRINTED_PARTS and kind != "held-out recording":
+            unit = kind.split()[-1]
+            parts += [
+                Line([f"{unit} {name.removeprefix(f'{unit} ')}"], own)
+                for name, own in each.items()
+                if not any(line.scores == own and name in line.labels[0] for line in parts)
+            ]
     if not parts:
         return verdict_table("verdict", "", ["Model"], [appraisal.line(appraisal.model)])
     return verdict_table("verdict", "", ["Tested on"], [Line(["all"], appraisal.scores), *parts])
