@@ -63,15 +63,15 @@ def held_out_outputs(
     # The hat matrix is basis * shrinkage * basis', plus the unpenalised intercept's projection.
     basis = np.hstack([basis, root])
     projected = basis.T @ (root * targets)
-    names = np.asarray(groups)
-    members = [np.flatnonzero(names == name) for name in np.unique(names)]
-    outputs = np.empty((len(PENALTIES), *targets.shape))
-    for output, penalty in zip(outputs, PENALTIES, strict=True):
-        shrunk = basis * np.append(eigenvalues / (eigenvalues + penalty), 1)
-        residuals = root * targets - shrunk @ projected
-        for rows in members:
-            own = np.eye(len(rows)) - shrunk[rows] @ basis[rows].T
-            output[rows] = targets[rows] - np.linalg.solve(own, residuals[rows]) / root[rows]
+    shrinkages = [np.append(eigenvalues / (eigenvalues + penalty), 1) for penalty in PENALTIES]
+    names, outputs = np.asarray(groups), np.empty((len(PENALTIES), *targets.shape))
+    for rows in (np.flatnonzero(names == name) for name in np.unique(names)):
+        own_basis, own_root, own_targets = basis[rows], root[rows], targets[rows]
+        for output, shrinkage in zip(outputs, shrinkages, strict=True):
+            shrunk = own_basis * shrinkage
+            residuals = own_root * own_targets - shrunk @ projected
+            unexplained = np.eye(len(rows)) - shrunk @ own_basis.T
+            output[rows] = own_targets - np.linalg.solve(unexplained, residuals) / own_root
     return outputs
 
 
