@@ -1,9 +1,10 @@
-"""Speed and peak memory of `uabench ships predict`, on generated noise at 48 kHz.
+"""CPU time and peak memory of `uabench ships predict`, on generated noise at 48 kHz.
 
     python benchmarks/ship_predict.py [--minutes 60] [--model MODEL]... [--no-memory]
 
 The files are 16-bit mono WAV of 5 minutes each, and the system has them in its cache. A model's
-start-up is the cost of labelling one file of 3 s. It needs Linux.
+start-up, which is left out, is the cost of labelling one file of 3 s. The floor is decoding the
+files and resampling them to 16 kHz. It needs Linux.
 """
 
 import argparse
@@ -18,18 +19,18 @@ from typing import NamedTuple
 import numpy as np
 import soundfile
 
+from uabench_hf.acoustics.recordings import probe, stream_resampled
+
 RATE_HZ = 48_000
 FILE_MINUTES = 5
 
 
 class Cost(NamedTuple):
-    clock_s: float
     cpu_s: float
     peak_mb: float
 
 
 def uabench(scratch: Path, *arguments: object) -> Cost:
-    began_s = time.perf_counter()
     command = [sys.executable, "-m", "uabench_hf", *map(str, arguments)]
     with (scratch / "log").open("w") as log:
         process = subprocess.Popen(command, cwd=scratch, stdout=log, stderr=log)
@@ -37,7 +38,7 @@ def uabench(scratch: Path, *arguments: object) -> Cost:
     if status:
         raise SystemExit((scratch / "log").read_text())
     cpu_s = usage.ru_utime + usage.ru_stime
-    return Cost(time.perf_counter() - began_s, cpu_s, usage.ru_maxrss * 1024 / 1e6)
+    return Cost(cpu_s, usage.ru_maxrss * 1024 / 1e6)
 
 
 def write_files(folder: Path, count: int, seconds: int, seed: int = 0) -> None:
@@ -55,6 +56,14 @@ def predict(scratch: Path, run: str, folder: str) -> Cost:
     return uabench(scratch, "ships", "predict", run, folder, "--reject", "--out", f"{run}-{folder}")
 
 
+def floor_s(folder: Path) -> float:
+    began_s = time.process_time()
+    for path in folder.iterdir():
+        for _ in stream_resampled(probe(path), 16_000):
+            pass
+    return time.process_time() - began_s
+
+
 def main(scratch: Path, minutes: int, models: list[str], has_memory: bool) -> None:
     for seed in range(6):
         write_files(scratch / f"train/{'ab'[seed % 2]}/{seed}", 1, 6, seed)
@@ -63,16 +72,15 @@ def main(scratch: Path, minutes: int, models: list[str], has_memory: bool) -> No
     audio_s = 60 * FILE_MINUTES * files
     write_files(scratch / "long", files, 60 * FILE_MINUTES)
     write_files(scratch / "one", 1, 3)
-    print(f"{audio_s / 60:.0f} minutes of audio, {len(os.sched_getaffinity(0))} cores")
+    print(f"{audio_s / 60:.0f} minutes of audio")
     for number, model in enumerate(models):
         run = f"run-{number}"
         uabench(scratch, "ships", "assess", "own", "--model", model, "--data", "data", "--out", run)
         start, whole = (predict(scratch, run, folder) for folder in ("one", "long"))
+        cpu_s = whole.cpu_s - start.cpu_s
         print(
-            f"{model}: {whole.clock_s:.1f} s on the clock, {audio_s / whole.clock_s:.0f} times "
-            f"real time; {whole.cpu_s:.1f} s of CPU. Less its start-up: "
-            f"{audio_s / (whole.clock_s - start.clock_s):.0f} times real time, and "
-            f"{audio_s / (whole.cpu_s - start.cpu_s):.0f} s of audio a CPU second",
+            f"{model}: {audio_s / cpu_s:.0f} s of audio a CPU second, which is "
+            f"{cpu_s / floor_s(scratch / 'long'):.1f} times the floor",
             flush=True,
         )
     if has_memory:

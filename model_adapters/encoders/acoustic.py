@@ -59,6 +59,13 @@ def _spectrum_measures(power: Floats, lines_db: Floats) -> Iterator[Floats]:
     yield np.log(_band_means(cepstrum, _log_edges(2, 4000, 40)) + _TINY) / _RIPPLE
 
 
+def _quantiles(rows: Floats, shares: Floats) -> Floats:
+    """Return NumPy's quantiles of each row. Sorting is vectorised, and its partition is not."""
+    ranked, places = np.sort(rows).T, shares * (rows.shape[1] - 1)
+    below = places.astype(int)
+    return ranked[below] + (places - below)[:, None] * (ranked[below + 1] - ranked[below])
+
+
 def _envelope_measures(segments: Audio) -> Iterator[Floats]:
     spectra, seconds = fft.rfft(segments), segments.shape[1] / SAMPLE_RATE_HZ
     for band_hz in _DEMON_BANDS_HZ:
@@ -66,7 +73,7 @@ def _envelope_measures(segments: Audio) -> Iterator[Floats]:
         rates = demon_power(envelopes, seconds, _DEMON_HZ)
         yield np.log(_band_means(rates, _log_edges(1, rates.shape[1], 12)) + _TINY) / _MODULATION
         kurtosis, typical = np.square(envelopes).mean(axis=1), np.log(envelopes).mean(axis=1)
-        quantiles = np.quantile(envelopes, [0.5, 0.9, 0.99], axis=1)
+        quantiles = _quantiles(envelopes, np.array([0.5, 0.9, 0.99]))
         yield np.vstack([np.log(kurtosis), typical, np.log(quantiles)]).T / _IMPULSIVENESS
 
 

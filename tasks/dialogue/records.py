@@ -3,7 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, zip_longest
+
+import pyarrow as pa
 
 from uabench_hf.acoustics.audio import decode
 from uabench_hf.acoustics.draws import Draws
@@ -28,27 +31,34 @@ class Record:
 
 class Records:
     def __init__(self, config: StoredConfig, split: str) -> None:
-        self._config = config
+        self._config, self._split = config, split
         self.taxonomy = taxonomy_of(config.info)
         self._clips = config.audio(split)
-        names = ["id", "source_id", "l3", "frames"]
-        # The texts stay in Arrow: as Python strings, a training split's would take a gigabyte.
-        self._table = config.table(split, [*names, "questions", "answers", *STRATA])
-        columns = zip(*(self._table[name].to_pylist() for name in names), strict=True)
+        table = config.table(split, ["id", "source_id", "l3", "frames"])
+        columns = zip(*table.to_pydict().values(), strict=True)
         self.all = [
             Record(position, record_id, source_id, self.taxonomy.names[l3], frames)
             for position, (record_id, source_id, l3, frames) in enumerate(columns)
         ]
 
+    @cached_property
+    def _texts(self) -> pa.Table:
+        """They stay in Arrow: as Python strings, a training split's would take a gigabyte."""
+        return self._config.table(self._split, ["questions", "answers"])
+
+    @cached_property
+    def _strata(self) -> dict[str, list[float | None]]:
+        return self._config.table(self._split, list(STRATA)).to_pydict()
+
     def questions(self, record: Record) -> list[str]:
-        return self._table["questions"][record.position].as_py()
+        return self._texts["questions"][record.position].as_py()
 
     def answers(self, record: Record) -> list[str]:
         """Return the reference answers, whose letters are those of the stored questions."""
-        return self._table["answers"][record.position].as_py()
+        return self._texts["answers"][record.position].as_py()
 
     def strata(self, record: Record) -> dict[str, float | None]:
-        return {name: self._table[name][record.position].as_py() for name in STRATA}
+        return {name: self._strata[name][record.position] for name in STRATA}
 
     def audio(self, record: Record) -> Audio:
         """Decode the stored clip or, for an index, render it."""

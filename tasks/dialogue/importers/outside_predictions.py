@@ -1,7 +1,7 @@
 """Turning answers that were made elsewhere into a run: a sheet of leaves, or JSONL of replies."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
@@ -62,6 +62,7 @@ class _Reader:
         self._by_id = {record.id: record for record in self._records.all}
         self._source = f"the {split} split of {config.info.name}"
         self._decoder = decoder
+        self._leaf_written = cache(partial(_predicted_leaf, taxonomy=self._records.taxonomy))
 
     def _record(self, record_id: str) -> Record:
         if record_id not in self._by_id:
@@ -72,7 +73,7 @@ class _Reader:
 
     def sheet_row(self, row: Row) -> DialogueRow:
         record, taxonomy = self._record(row.text("id")), self._records.taxonomy
-        predicted = _predicted_leaf(row.text("prediction"), taxonomy)
+        predicted = self._leaf_written(row.text("prediction"))
         letters = taxonomy.letters(predicted)
         passes_gate = predicted.l1 == taxonomy.leaf_named(record.leaf).l1
         return row_of(self._records, record, ORIGINAL, letters if passes_gate else letters[:1])

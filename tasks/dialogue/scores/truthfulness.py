@@ -79,8 +79,8 @@ def claim_scores(run: RunFolder, conditions: Conditions) -> dict[str, ClaimScore
 
 def add_true_values(run: RunFolder, folder: DatasetFolder) -> None:
     """Give a dialogue run the true values that its claims need, if the folder has its config."""
-    if run.info.kind != "dialogue":
-        return
+    if run.info.kind != "dialogue" or RunSettings.of(run).replies_from == "sheet":
+        return  # a sheet names leaves, and explains nothing
     explained = (row for row in checked_rows(run.rows()) if len(row["replies"]) == TURNS)
     needed = {row["id"] for row in explained if _claims_in(row["replies"][-1])}
     if needed <= kept_true_values(run).keys():
