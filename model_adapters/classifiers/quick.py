@@ -68,8 +68,9 @@ def fit_logistic(
         even = _even_weights(labels.tolist(), groups)
         scaler = StandardScaler()
         inputs = scaler.fit_transform(values, sample_weight=even)
-        regression = LogisticRegression(C=_INVERSE_REGULARISATION, max_iter=1000)
-        regression.fit(inputs, labels, even)
+        regression = LogisticRegression(max_iter=1000)
+        # Scaled weights equal a stronger penalty, whose keyword differs between releases.
+        regression.fit(inputs, labels, _INVERSE_REGULARISATION * even)
         # Of two classes, scikit-learn models the second against a logit of zero.
         modelled = slice(classes - len(regression.coef_), None)
         weights[:, modelled] = (regression.coef_ / scaler.scale_).T

@@ -17,7 +17,9 @@ def test_the_model_is_scikit_learns_regression(classes):
     descriptions = RANDOM.normal(size=(30, 140))
     descriptions[:, :128] -= descriptions[:, :128].mean(axis=1, keepdims=True)
     weights, offsets = fit_logistic(descriptions, labels, classes, [str(at) for at in range(30)])
-    theirs = make_pipeline(StandardScaler(), LogisticRegression(C=0.1)).fit(descriptions, labels)
+    penalty = {"alpha": 10} if "alpha" in LogisticRegression().get_params() else {"C": 0.1}
+    regression = LogisticRegression(**penalty)
+    theirs = make_pipeline(StandardScaler(), regression).fit(descriptions, labels)
     ours = softmax(descriptions @ weights + offsets, axis=1)
     np.testing.assert_allclose(ours, theirs.predict_proba(descriptions), atol=1e-3)
 
