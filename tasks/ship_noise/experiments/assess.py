@@ -209,6 +209,13 @@ def plan_assessment(
             *(replace(e, folder=f"round-{at}") for at, e in enumerate(repeats, 2)),
         ]
 
+    step = segment_step(list(stored.configs.values()))
+    caveats = protocol_caveats(labelled, protocol, Partition(labelled.segments, segments))
+    if step > 1:
+        caveats.append(
+            f"There are more than {MOST_SEGMENTS:,} segments, so one in {step} of each recording "
+            "was used."
+        )
     settings = ExperimentSettings(
         front_end=stored.front_end.stored(),
         trials=[trial for each in experiments for trial in each.trials],
@@ -217,9 +224,9 @@ def plan_assessment(
         model_folder=folder,
         mapping=mapping_title(mapping),
         others={name: other.identity() for name, other in others.items()},
-        segment_step=segment_step(list(stored.configs.values())),
+        segment_step=step,
         may_leak=may_leak,
-        caveats=protocol_caveats(labelled, protocol, Partition(labelled.segments, segments)),
+        caveats=caveats,
         **augmentation_settings(augmentations),
     )
     for caveat in settings.caveats if Processes.current().is_main else ():

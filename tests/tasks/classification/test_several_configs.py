@@ -83,6 +83,7 @@ def test_an_assessment_takes_several_configs_and_thins_what_is_too_much(tmp_path
     counts = {"segments": 12, "recordings": 6, "groups": 6}  # two of each recording's five
     assert run.metrics["classes"] == {"motorboat": counts, "tug": counts}
     assert list(run.metrics["leakage"]) == ["segment", "recording", "config"]
+    assert "one in 3 of each recording" in uabench_hf.render_report(run.path)
 
 
 def test_transfer_on_all_leaves_out_only_what_the_model_heard(tmp_path):
