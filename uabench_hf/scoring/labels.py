@@ -21,6 +21,7 @@ from uabench_hf.scoring.intervals import (
 from uabench_hf.scoring.resampling import group_numbers
 from uabench_hf.scoring.significance import (
     Difference,
+    GroupGains,
     Tally,
     group_gains,
     paired_difference,
@@ -32,8 +33,8 @@ MIN_GROUPS_PER_CLASS = 5
 Measure = Callable[[Floats], Floats]
 """A score from the totals of `measures.class_counts`."""
 
-_OVER_ROWS = {"accuracy": measures.accuracy, "unmapped_rate": measures.unmapped_rate}
-_OVER_CLASSES = {
+OVER_ROWS = {"accuracy": measures.accuracy, "unmapped_rate": measures.unmapped_rate}
+OVER_CLASSES = {
     "balanced_accuracy": measures.balanced_accuracy,
     "macro_f1": measures.macro_f1,
     "macro_f1_present": measures.macro_f1_present,
@@ -160,20 +161,21 @@ class GroupedLabels:
     def scores(self, predicted: Ints) -> dict[str, Estimate]:
         """Return accuracy, unmapped_rate, balanced_accuracy, macro_f1 and macro_f1_present."""
         by_group = self._by_group(predicted)
-        scores = _estimate(by_group, _OVER_ROWS, self._support.sum(axis=0))
-        scores |= class_means(by_group, self.classes, _OVER_CLASSES)
+        scores = _estimate(by_group, OVER_ROWS, self._support.sum(axis=0))
+        scores |= class_means(by_group, self.classes, OVER_CLASSES)
         if self.scarce_classes():
             scores["balanced_accuracy"] = balanced_accuracy(by_group, self.classes)
         return scores
 
-    def differences(self, first: Sequence[Ints], second: Sequence[Ints]) -> dict[str, Difference]:
-        """Return the mean scores of some systems' predictions, such as seeds', minus others'."""
+    def gains(self, first: Sequence[Ints], second: Sequence[Ints]) -> dict[str, GroupGains]:
         ours, theirs = (
             [class_tallies(self._by_group(each)) for each in side] for side in (first, second)
         )
         return {
-            name: paired_difference(
-                group_gains([each[name] for each in ours], [each[name] for each in theirs])
-            )
+            name: group_gains([each[name] for each in ours], [each[name] for each in theirs])
             for name in ours[0]
         }
+
+    def differences(self, first: Sequence[Ints], second: Sequence[Ints]) -> dict[str, Difference]:
+        """Return the mean scores of some systems' predictions, such as seeds', minus others'."""
+        return {name: paired_difference(own) for name, own in self.gains(first, second).items()}

@@ -113,7 +113,8 @@ def paired_difference(split: GroupGains) -> Difference:
         reason = "one of the scores is undefined"
         return Difference(value=None, low=None, high=None, p_value=None, reason=reason)
     value = round(float(split.gains.sum()), _DECIMALS) + 0.0
-    means = _subset_means(split.gains[counted], split.weights[counted])
+    flipped = counted | (split.gains != 0)  # a term of no group's adds only variance
+    means = _subset_means(split.gains[flipped], split.weights[flipped])
     # The empty subset leaves every sign as it is, so it counts against both directions.
     from_below = np.sort(np.append(np.nan_to_num(means, nan=-np.inf), -np.inf))
     from_above = np.sort(np.append(np.nan_to_num(-means, nan=-np.inf), -np.inf))

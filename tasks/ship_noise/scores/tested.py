@@ -17,6 +17,7 @@ from uabench_hf.dataset_scripts.ships import LOOKS_LIKE_CUTS
 from uabench_hf.errors import UABenchError
 from uabench_hf.scoring import measures
 from uabench_hf.scoring.curves import calibration, detection_curves
+from uabench_hf.scoring.drawn_labels import DrawnLabels
 from uabench_hf.scoring.labels import GroupedLabels
 from uabench_hf.scoring.significance import Difference
 from uabench_hf.scoring.verdict import verdict_against_constant, without_test
@@ -60,9 +61,13 @@ class Answers:
     predicted: Ints
     groups: list[str]
     classes: list[str]
+    draws: Ints | None = None
+    """Each row's, if the rows are of several draws of shots."""
 
     @cached_property
     def labels(self) -> GroupedLabels:
+        if self.draws is not None:
+            return DrawnLabels(self.truth, self.groups, self.classes, self.draws)
         return GroupedLabels(self.truth, self.groups, self.classes)
 
     @property
@@ -147,14 +152,16 @@ class Tested:
     def votes(self) -> list[list[AnswerRow]]:
         return [self._votes(each) for each in self.recordings]
 
-    def answers(self, repeats: Iterable[Rows]) -> Answers:
+    def answers(self, repeats: Sequence[Rows]) -> Answers:
         """Number and join some of `evaluated`, or of `votes`."""
         rows, trial = [row for own in repeats for row in own], self.by_class
+        are_draws = self.trial.draw is not None and len(repeats) > 1
         return Answers(
             trial.number_labels([row["label"] for row in rows]),
             trial.number_answers([row.get(self.answer_field) or "" for row in rows]),
             [row["group"] for row in rows],
             trial.classes,
+            np.arange(len(repeats)).repeat(list(map(len, repeats))) if are_draws else None,
         )
 
     @property
@@ -186,7 +193,7 @@ class Tested:
     def window_scores(self, window_s: float) -> LevelScores:
         if not all("start_s" in row and "end_s" in row for own in self.evaluated for row in own):
             raise UABenchError("The run is damaged: a prediction lacks its start or end.")
-        windows = (self._votes(windows_of(rows, window_s)) for rows in self.evaluated)
+        windows = [self._votes(windows_of(rows, window_s)) for rows in self.evaluated]
         return self.answers(windows).scores(len(self.repeats))
 
     def as_part(self) -> Self:
@@ -269,13 +276,14 @@ class Tested:
     def minus(self, other: "Tested") -> PairedScores:
         """Return the paired differences from another's answers to the same rows, in one order."""
 
+        def sides(tested: Tested, repeats: Sequence[Rows]) -> list[Answers]:
+            """Seeds answer the same rows. Draws do not, so those are joined."""
+            parts = [[rows] for rows in repeats] if self.trial.draw is None else [repeats]
+            return list(map(tested.answers, parts))
+
         def difference(level: Callable[[Tested], Sequence[Rows]]) -> dict[str, Difference]:
-            ours, theirs = (
-                [each.answers([rows]) for rows in level(each)] for each in (self, other)
-            )
-            if any(each.groups != ours[0].groups for each in ours):  # draws test different rows
-                ours, theirs = ([each.answers(level(each))] for each in (self, other))
-            if any(each.groups != ours[0].groups for each in theirs):
+            ours, theirs = sides(self, level(self)), sides(other, level(other))
+            if any(each.groups != ours[0].groups for each in (*ours, *theirs)):
                 raise UABenchError("The run is damaged: the rows of two trials do not pair up.")
             predicted = ([each.predicted for each in side] for side in (ours, theirs))
             return ours[0].labels.differences(*predicted)

@@ -1,4 +1,4 @@
-"""Equal predictions on equal groups get one verdict from every command, in words and in tables."""
+"""What the ship commands make of given predictions: one verdict, its tables, and its page."""
 
 import json
 import re
@@ -8,16 +8,19 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from matplotlib.figure import Figure as Canvas
 from sklearn.metrics import average_precision_score, balanced_accuracy_score, roc_auc_score
 
 import uabench_hf
+from tests.support.browser import opened
 from tests.support.latex import compiled_text
 from tests.support.own_models import Bands
 from tests.support.ship_runs import SHARED, import_boats
 from uabench_hf import ships
 from uabench_hf.api import runs as runs_api
+from uabench_hf.report.formats import html
 from uabench_hf.report.wording import ANSWER_TITLES
-from uabench_hf.run_kinds import kind_of
+from uabench_hf.run_kinds import kind_of, report_of
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.ship_noise.experiments import assess
 
@@ -229,3 +232,51 @@ def test_a_verdict_says_what_was_done_to_the_audio(root, tmp_path, cli, monkeypa
     monkeypatch.setattr(assess, "MOST_SEGMENTS", 40)
     printed = cli("ships", "assess", "sea", *data, tmp_path / "assess").out
     assert "only one in 2 segments" in printed and "percent of 36 segments" in printed
+
+
+def test_the_page_of_several_runs_in_a_browser(root, tmp_path, monkeypatch):
+    monkeypatch.setattr(html, "render_figure", lambda _: b"")  # drawing takes most of the time
+    weak = at_random(root, 0, 0.0)
+    runs = [
+        with_answers(root / "train", tmp_path / "weak", lambda row: {"predicted": weak[row["id"]]}),
+        with_answers(root / "transfer", tmp_path / "deaf", lambda row: {"predicted": "tug"}),
+        *(root / name for name in ("train", "assess")),
+    ]
+    with opened(uabench_hf.write_report(runs, out=tmp_path / "all.html")[0]) as page:
+        top = page.locator("article").first
+        leads = top.locator(".verdict > p").all_inner_texts()
+        assert [lead.partition(":")[0] for lead in leads] == [
+            "On lake to sea, all that the model has not heard",
+            *["On sea, 5 folds by recording"] * 3,
+        ]
+        bold = top.locator("[data-name=verdicts] tr:has(.best)").all_inner_texts()
+        assert len(bold) == 2 and all("18 of 18" in row and "Yes" in row for row in bold)
+        assert "share of a class's recordings that are right" in top.inner_text()
+        for article in page.locator("article").all()[1:]:
+            assert article.locator("h2").first.inner_text() == "What it confuses"
+        deaf = page.locator("article").nth(2).locator(".verdict").first.inner_text()
+        assert "It hears 100.0 percent of the segments as tug" in deaf and "never finds" in deaf
+
+        page.set_viewport_size({"width": 390, "height": 800})
+        box = top.locator(".wide").first
+        box.evaluate("box => { box.scrollLeft = box.scrollWidth }")
+        assert box.evaluate("box => box.scrollLeft") > 20
+        assert box.locator("tbody td").first.bounding_box()["x"] >= 0
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_cell_of_the_transfer_matrix_prints_what_its_colour_shows(root):
+    blocks = report_of([RunFolder(root / "transfer")]).sections[0].blocks
+    [figure], canvas = [b for b in blocks if getattr(b, "name", "") == "transfer-matrix"], Canvas()
+    figure.draw(canvas)
+    for axes in canvas.axes[:2]:
+        shades = axes.images[0].get_array().compressed()
+        assert [float(text.get_text()) for text in axes.texts] == pytest.approx(shades, abs=0.05)
+        assert len(shades) == 2
+
+
+def test_a_ship_board_is_headed_by_names(root):
+    board = uabench_hf.leaderboard([root / "train", root / "transfer"], data=root / "data")
+    headings = re.findall("^## (.*)", board.markdown, re.M)
+    assert "sea: trained on sea, 3 classes, 5 folds by recording" in headings
+    assert not re.search("[0-9a-f]{12}", " ".join(headings))

@@ -81,6 +81,7 @@ def test_five_classes_by_vessel_share_their_folds_between_models(shipsear, tmp_p
     assert "score alike on every vessel" in cli("compare", coin.path, coin.path).out
     printed = cli("score", coin.path).out
     assert "Yes" not in printed and "leaves nothing of B" in printed
+    assert "take C (passengers) for D (ocean" in printed
 
     other = ships.train("shipsear", model=Bands(), out=tmp_path / "other", data=shipsear)
     with pytest.raises(UABenchError, match="same segments and classes"):

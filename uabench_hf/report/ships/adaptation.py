@@ -20,7 +20,7 @@ from uabench_hf.report.ships.overview import RunStory
 from uabench_hf.report.ships.tables import Level, Line, level_tables, spread_text, verdict_table
 from uabench_hf.report.ships.training_details import seed_table, training_blocks
 from uabench_hf.report.ships.verdicts import Appraisal, against_constant
-from uabench_hf.report.wording import ANSWER_TITLES, difference_answer
+from uabench_hf.report.wording import ANSWER_TITLES, counted, difference_answer
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.ship_noise.scores.adaptation import BOTH, ORACLE, SOURCE_ONLY, TARGET_ONLY
 from uabench_hf.tasks.ship_noise.scores.compare import marks_of
@@ -31,6 +31,7 @@ from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 Shots = Mapping[str, Mapping[str, ShotScores]]
 
 _LEVELS: tuple[Level, ...] = ("by_recording", "by_segment")
+_TRAINED_ON = {SOURCE_ONLY: "the source", TARGET_ONLY: "those alone", BOTH: "those and the source"}
 _SHOT_METHODS = (
     f"With shots, {SOURCE_ONLY} learns from the source, {TARGET_ONLY} from so many labelled "
     f"recordings of each of the target's classes, and {BOTH} from the two. All three are tested on "
@@ -56,17 +57,23 @@ def _method_findings(
         yield Findings(brief.lead, [*brief.points, *further])
 
 
-def _shot_findings(shots: Shots, task: str, model: str) -> Findings:
-    beats = "beat the best constant answer?"
-    points = [f"With none, does {SOURCE_ONLY} {beats} {against_constant(shots['0'][SOURCE_ONLY])}"]
-    for count, own in list(shots.items())[1:]:
-        both = own[BOTH]
-        points += [
-            f"With {count} a class, does {BOTH} {beats} {against_constant(both)}",
-            f"With {count}, is it better than {SOURCE_ONLY}? "
-            + _gain_answer(both["gain"], both["unit"]),
+def _shot_findings(shots: Shots, task: str, model: str) -> Iterator[Findings]:
+    for count, own in shots.items():
+        lead = f"On {task}: {model}, with no labelled recording of the target."
+        if count != "0":
+            lead = (
+                f"On {task}: {model}, with {counted(int(count), 'labelled recording')} of each of "
+                f"the target's classes, over {counted(own[BOTH]['repeats'], 'draw')}."
+            )
+        points = [
+            f"Trained on {_TRAINED_ON[name]}, does it beat a constant? {against_constant(each)}"
+            for name, each in own.items()
+            if count == "0" or name != SOURCE_ONLY
         ]
-    return Findings(f"On {task}: how many labelled recordings does {model} need?", points)
+        if both := own.get(BOTH):
+            answer = _gain_answer(both["gain"], both["unit"])
+            points.append(f"Does adding them to the source help? {answer}")
+        yield Findings(lead, points)
 
 
 def _gain_blocks(gains: Mapping[tuple[str, str], Gain]) -> list[Block]:
@@ -114,8 +121,8 @@ def _shot_figure(shots: Shots, title: str) -> Figure:
         canvas.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
 
     caption = (
-        f"Score against the number of shots. {_SHOT_METHODS} Bars hold 95% intervals over the "
-        "target's groups, which more draws do not narrow."
+        f"Score against the number of shots. {_SHOT_METHODS} Bars hold 95% intervals of the "
+        "mean, which allow for the chance in both the tested recordings and the drawn ones."
     )
     return Figure("shots", caption, draw, (8.0, 4.2))
 
@@ -158,7 +165,7 @@ def adaptation_story(run: RunFolder, metrics: AdaptScores) -> RunStory:
             shown = "0, on all of the target" if methods and count == "0" else count
             lines += [Line([name, shown], each, count) for name, each in own.items()]
             gains |= {(name, count): each["gain"] for name, each in own.items() if "gain" in each}
-        verdicts.append(_shot_findings(shots, direction, model))
+        verdicts += _shot_findings(shots, direction, model)
         caption += f" {_SHOT_METHODS}"
     titles = ["Method", "Shots"]
 

@@ -53,7 +53,8 @@ def _leakage_blocks(metrics: AssessScores) -> list[Block]:
     ]
     caption = (
         f"What leakage is worth: {metrics['assessed']}, as more is held out. The first row tests "
-        "on recordings that were trained on, so never report it."
+        "on recordings that were trained on, so never report it. A row leaves out the "
+        "recordings whose vessel, day or site it needs and does not know."
     )
     return [verdict_table("leakage", caption, ["Held out"], lines)] if lines else []
 

@@ -2,7 +2,7 @@
 
 from uabench_hf.report.ablation import Contrast
 from uabench_hf.report.section import Block, Table, p_value_text, percent, with_interval
-from uabench_hf.report.ships.tables import Line, verdict_table
+from uabench_hf.report.ships.tables import Line, explained, verdict_table
 from uabench_hf.scoring.intervals import Estimate
 from uabench_hf.tasks.ship_noise.scores.compare import Pairing, ShipComparison, Side
 from uabench_hf.tasks.ship_noise.scores.metrics import COMPARED_SCORE
@@ -66,5 +66,5 @@ def ship_comparison_details(comparison: ShipComparison) -> list[Block]:
     alone = f"Each run against the best constant answer. {_note(comparison)}"
     return [
         Table("differences", caption.strip(), columns, rows, 2),
-        verdict_table("verdicts", alone.strip(), ["Audio", "Run"], lines),
+        explained(verdict_table("verdicts", alone.strip(), ["Audio", "Run"], lines)),
     ]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from uabench_hf.report.section import (
     Block,
+    Figure,
     Heading,
     Paragraph,
     Table,
@@ -29,8 +30,14 @@ def _each(
         own = blocks_of(each)
         if own and len(appraisals) > 1:
             own = attributed(own, each.task, each.model)
-            own = [replace(b, name=f"{b.name}-{at}") if hasattr(b, "name") else b for b in own]
-            blocks.append(Paragraph(f"{each.model} on {each.task}:"))
+            own = [
+                replace(block, name=f"{block.name}-{at}")
+                if isinstance(block, Table | Figure)
+                else block
+                for block in own
+            ]
+            if not isinstance(own[0], Figure):  # whose title says whose it is
+                blocks.append(Paragraph(f"{each.model} on {each.task}:"))
         blocks += own
     return [Heading(heading), *blocks] if blocks else []
 

@@ -40,10 +40,15 @@ def _range(values: list[float], form: str) -> str:
     return low if low == high else f"{low} to {high}"
 
 
+def _how_much(ratio: float) -> str:
+    times = f"{ratio:.1f} times"
+    return f"about as much ({times})" if 0.8 <= ratio <= 1.25 else f"{times} as much"
+
+
 def _pair_points(scores: ConditionGeometry) -> Iterator[str]:
     for pair in scores["pairs"]:
         ratios = [
-            f"{ratio:.1f} times as much as the classes of {name} do"
+            f"{_how_much(ratio)} as the classes of {name} do"
             for name, ratio in zip(pair["configs"], pair["times_class_gap"], strict=True)
             if ratio
         ]
@@ -109,6 +114,7 @@ def _dataset_tables(conditions: Conditions) -> list[Table]:
             ["Config", "DC", "Class", "n", *bands_hz, "Dispersion"],
             by_class,
             label_columns=3,
+            folded_under="Each class",
         ),
     ]
 

@@ -14,7 +14,7 @@ from uabench_hf.report.section import (
     Table,
     attributed,
 )
-from uabench_hf.report.ships.tables import level_table, verdict_table
+from uabench_hf.report.ships.tables import explained, level_table, verdict_table
 from uabench_hf.report.ships.verdicts import Appraisal
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.ship_noise import kinds
@@ -93,13 +93,13 @@ def _data_table(run: RunFolder) -> Table:
 def ship_summary(run: RunFolder, story: RunStory, page: Path | None) -> Section:
     """Return what a command prints: the verdicts, one table, and where the page is."""
     rest = [Paragraph(f"Every other table, and the figures, are in {page}")] if page else []
-    return _marked(Section(story.title, story.verdicts, [story.table, *rest]), [run])
+    return _marked(Section(story.title, story.verdicts, [explained(story.table), *rest]), [run])
 
 
 def _run_section(run: RunFolder, story: RunStory) -> Section:
     numbers = _PAPERS_NUMBERS.get(run.info.kind, {})
     blocks = attributed(
-        [story.table, *story.details(), _data_table(run)],
+        [explained(story.table), *story.details(), _data_table(run)],
         story.task,
         story.model,
         {name: in_paper(number) for name, number in numbers.items()},
@@ -139,7 +139,7 @@ def _overview(runs: Sequence[RunFolder], stories: Sequence[RunStory]) -> Section
     ]
     titles, caption = ["Task", "Model"], "Models compete only within a task."
     by_segment = level_table("by-segment", f"By segment. {caption}", titles, lines, "by_segment")
-    blocks = [verdict_table("verdicts", caption, titles, lines), by_segment]
+    blocks = [explained(verdict_table("verdicts", caption, titles, lines)), by_segment]
     subject = f"{len(runs)} ship runs"
     verdicts = [each.brief() for each, _ in appraisals]
     return _marked(Section(subject, verdicts, attributed(blocks, subject)), runs)

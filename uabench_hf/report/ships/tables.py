@@ -18,6 +18,8 @@ from uabench_hf.tasks.ship_noise.scores.results import (
 NOT_APPLICABLE = "n/a"
 MOST_PARTS_SHOWN = 100
 
+_BY_RECORDING = "Balanced accuracy is by recording."
+
 Level = Literal["by_recording", "by_segment"]
 
 
@@ -40,12 +42,15 @@ def _with_best(table: Table, lines: Sequence[Line], columns: Sequence[str]) -> T
     contests = {
         id(row): (line.league, line.scores["by_segment"]["n"], *line.scores["groups_by_class"])
         for row, line in zip(table.rows, lines, strict=True)
-        if line.league and len(line.scores["groups_by_class"]) > 1
+        if line.league
     }
-    return with_best(
+    best = with_best(
         table,
         lambda row, title: title in columns and id(row) in contests and (title, contests[id(row)]),
-    )
+    ).best
+    # Bold never singles out a model that is not shown to beat a constant.
+    shown = (at for at in best if lines[at[0]].scores["verdict"]["answer"] == "yes")
+    return replace(table, best=frozenset(shown))
 
 
 def recordings_right(scores: ShipScores) -> str:
@@ -70,23 +75,25 @@ def verdict_table(name: str, caption: str, titles: Sequence[str], lines: Sequenc
     ]
     columns = ["Balanced accuracy", "Constant", "Beats it?", "Recordings right"]
     columns += ["Segments right", "Commonest class"]
-    caption += (
-        " A recording's answer is the one that most of its segments get. Balanced accuracy is the "
-        "share of a class's recordings that are right, averaged over the classes. A constant "
-        "always gives the same answer; by naming the commonest class, it gets the share of "
-        f"segments in the last column. {intervals_note(lines)}"
-    )
+    caption += f" {_BY_RECORDING} {intervals_note(lines)}"
     if any(line.scores["unjudged_classes"] for line in lines):
         caption += (
             f" Where only a minority of classes have under {MIN_GROUPS_PER_CLASS} groups, this "
             "table's balanced accuracy and constant leave those out."
         )
     table = Table(name, caption.strip(), [*titles, *columns], rows, len(titles))
-    best = _with_best(table, lines, columns[:1]).best
-    return replace(
-        table,
-        best=frozenset(at for at in best if lines[at[0]].scores["verdict"]["answer"] == "yes"),
+    return _with_best(table, lines, columns[:1])
+
+
+def explained(table: Table) -> Table:
+    """Define the terms of the first `verdict_table` that a reader meets."""
+    terms = (
+        "A recording's answer is the one that most of its segments get. Balanced accuracy is the "
+        "share of a class's recordings that are right, averaged over the classes. A constant "
+        "always gives the same answer; by naming the commonest class, it gets the share of "
+        "segments in the last column."
     )
+    return replace(table, caption=table.caption.replace(_BY_RECORDING, terms))
 
 
 LEVEL_COLUMNS = [

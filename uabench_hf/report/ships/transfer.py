@@ -136,7 +136,9 @@ def transfer_story(run: RunFolder, metrics: TransferScores) -> RunStory:
     caption = f"On the classes that are shared under the mapping {metrics['mapping']}."
     caption = caption if across else ""
     verdicts = [*([_tally(across)] if len(across) > 1 else []), *map(_findings, judged)]
-    verdicts += [*settings.caveats, *(f"Left out: {reason}" for reason in settings.left_out)]
+    verdicts += settings.caveats
+    if settings.left_out:
+        verdicts.append(Findings("Left out:", settings.left_out))
 
     def details() -> list[Block]:
         ranked = [each for each in every if each.scores["is_classification"]]
@@ -158,5 +160,5 @@ def transfer_story(run: RunFolder, metrics: TransferScores) -> RunStory:
     if len(every) == 1:
         return RunStory(every[0].task, every[0].model, verdicts, table, details, judged)
     libraries = dict.fromkeys(n for each in every for n in (each.trial.source, each.trial.target))
-    task = f"transfer among {listed(list(libraries))}, {settings.protocol.title}"
+    task = f"{listed(list(libraries))} across libraries, {settings.protocol.title}"
     return RunStory(task, run.info.model_name, verdicts, table, details, judged)

@@ -85,10 +85,10 @@ class Appraisal:
             answers[answer] += count
         [(favourite, count)] = answers.most_common(1)
         if count - sizes[favourite] > _OVERUSED_ANSWER * sizes.total():
-            truth = f"but only {percent(sizes[favourite] / sizes.total())} percent are"
+            truth = f"though only {percent(sizes[favourite] / sizes.total())} percent are"
             yield (
-                f"It hears {percent(count / sizes.total())} percent of all segments as "
-                f"{self._title(favourite)}, {truth if sizes[favourite] else 'and none is'} that."
+                f"It hears {percent(count / sizes.total())} percent of the segments as "
+                f"{self._title(favourite)}, {truth if sizes[favourite] else 'though none is'}."
             )
         wrong = Counter({pair: count for pair, count in pairs.items() if pair[0] != pair[1]})
         for (name, answer), count in wrong.most_common(1):
