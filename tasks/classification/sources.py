@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 from uabench_hf.acoustics.front_end import FrontEnd
 from uabench_hf.dataset_scripts.ships.label_map import LabelMap
@@ -38,7 +38,8 @@ def is_known(segment: Segment, unit: Unit) -> bool:
 
 
 def open_configs(folder: DatasetFolder, names: str | Iterable[str]) -> list[StoredConfig]:
-    wanted = dict.fromkeys([names] if isinstance(names, str) else names)
+    is_one = isinstance(names, str) or hasattr(names, "column_names")  # a Dataset is refused below
+    wanted: list[Any] = [names] if is_one else list(dict.fromkeys(names))
     if not wanted:
         raise UABenchError("Name at least one config.")
     check_limit("The number of configs", len(wanted), MAX_CONFIGS, "configs")

@@ -16,7 +16,7 @@ from uabench_hf.dataset_scripts.ships.label_map import is_background
 from uabench_hf.dataset_scripts.ships.library import label_key, relative_name
 from uabench_hf.dataset_scripts.ships.table_spans import placed_annotations
 from uabench_hf.errors import UABenchError, problem_list
-from uabench_hf.sheets import MissingColumn
+from uabench_hf.sheets import MissingColumn, name_key
 from uabench_hf.sheets.keys import vessel_key
 from uabench_hf.tasks.ship_noise.deployment.inputs import NameClock
 from uabench_hf.tasks.ship_noise.deployment.spans import SILENCE
@@ -83,12 +83,12 @@ def read_truth(
     placed, problems = placed_annotations(reading.annotations, audio)
     if problems := [*reading.problems, *problems]:
         raise problem_list("Nothing was labelled. Fix these rows of the truth:", problems)
-    known = {label_key(label): name for label, name in class_of.items()}
+    meanings: dict[str, str | None] = {UNKNOWN: None, SILENCE: None, **class_of}
+    loosely = {name_key(label): name for label, name in meanings.items()}
+    known = {label_key(label): name for label, name in meanings.items()}
     rows = [
         TrueRow(
-            None
-            if item.label in (UNKNOWN, SILENCE)
-            else known.get(label_key(item.label), item.label),
+            known.get(label_key(item.label), loosely.get(name_key(item.label), item.label)),
             vessel_key(item.vessel or ""),
             [(paths[piece.name], piece.start_s, piece.end_s) for piece in pieces],
         )

@@ -195,7 +195,7 @@ def test_a_passage_joins_across_two_commands(predict, tmp_path):
     "sheet",
     [
         "start;end;label\n08.05.2024 10:01:05+02:00;08.05.2024 10:01:55+02:00;Tug",
-        "file,start,end,label\nport_20240508T080000Z,65,90,tug\nport_20240508T080130Z,0,25,tug",
+        "file,start,end,label\nport_20240508T080000Z,65,90,tug\nport_20240508T080130Z,0,25,tug.",
     ],
 )
 def test_a_truth_by_clock_or_by_file_has_one_passage(predict, tmp_path, sheet):
