@@ -17,13 +17,25 @@ from uabench_hf.cli import main
 
 MINE = "written by the user"
 REFUSAL = re.compile(
-    r"Error: .*(your own files|holds (other|something else)|is a file|File exists)"
+    r"Error: .*(your own files|holds (other|something else)|is a file|File exists|Not a directory)"
 )
 # A folder with one of these is ours.
 MARKERS = {"run.json", "uabench_training.json"}
 # A run reads these back, and they have no place for an edit.
-RECORDS = {"samples.json", "confounds.json"}
-EDITABLE = {".html", ".md", ".tex", ".csv", ".txt", ".json", ".wav", ".png", ".pdf", ".parquet"}
+RECORDS = re.compile(r"samples\.json|confounds\.json|part-.*\.jsonl")
+EDITABLE = {
+    ".html",
+    ".md",
+    ".tex",
+    ".csv",
+    ".txt",
+    ".json",
+    ".jsonl",
+    ".wav",
+    ".png",
+    ".pdf",
+    ".parquet",
+}
 
 WITH_OUT = [
     " ".join(path)
@@ -39,6 +51,7 @@ ARGUMENTS = {
     "show": "runs/constant {record} --out {out}/clip.wav",
     "finetune": "hf:{checkpoint} --config tiny-index --steps 1 --batch-size 2 --validate 0 "
     "--out {out}",
+    "export": "tiny-eval --split test --per-leaf 1 --out {out}",
     "leaderboard": "runs/constant --out {out}",
     "ships demo": "--backbone backbone --out {out}",
     "ships train": "north --model quick --out {out}",
@@ -115,7 +128,7 @@ def test_nothing_of_the_users_is_lost(command, run_into, tmp_path):
     written = visible_files(ours)
 
     for path in written:
-        if path.suffix in EDITABLE and path.name not in RECORDS:
+        if path.suffix in EDITABLE and not RECORDS.fullmatch(path.name):
             edit(ours / path)
         (ours / path).with_name("notes.txt").write_text(MINE)
     edited = marked(ours)

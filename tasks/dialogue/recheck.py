@@ -25,6 +25,7 @@ from uabench_hf.tasks.dialogue.conversation import (
 from uabench_hf.tasks.dialogue.decoders.built_in import Decoder
 
 DIALOGUES_ASKED_AGAIN = 16
+CLIPS_CLASSIFIED_AGAIN = 256  # which costs little beside the fit, and shows a small change too
 _FURTHER_BATCH_SIZES = (1, 3, 7)
 _FALSE_ALARM_RATE = 0.001
 # Rounding soon sends a long text another way, so only its start says anything of the model.
@@ -36,13 +37,15 @@ _Readings = list[list[str]]
 """For each dialogue, what each of its replies comes to."""
 
 
-def varied_few(items: Iterable[tuple[Hashable, Item]]) -> list[Item]:
+def varied_few(
+    items: Iterable[tuple[Hashable, Item]], most: int = DIALOGUES_ASKED_AGAIN
+) -> list[Item]:
     """Return the items to ask again, taken from each of their kinds in turn."""
     by_kind: dict[Hashable, list[Item]] = defaultdict(list)
     for kind, item in items:
         by_kind[kind].append(item)
     mixed = chain.from_iterable(zip_longest(*by_kind.values()))
-    return [item for item in mixed if item is not None][:DIALOGUES_ASKED_AGAIN]
+    return [item for item in mixed if item is not None][:most]
 
 
 def _chance_of_standing_out(versions_by_reply: Iterable[Sequence[str]]) -> float:

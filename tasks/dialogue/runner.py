@@ -32,12 +32,17 @@ from uabench_hf.tasks.dialogue.plan import DialogueJob, DialoguePlan
 from uabench_hf.tasks.dialogue.protocol import next_turn
 from uabench_hf.tasks.dialogue.questions.asking import QuestionPlan
 from uabench_hf.tasks.dialogue.questions.selection import first_rounds, rounds_of
-from uabench_hf.tasks.dialogue.recheck import Recheck, varied_few
+from uabench_hf.tasks.dialogue.recheck import (
+    CLIPS_CLASSIFIED_AGAIN,
+    DIALOGUES_ASKED_AGAIN,
+    Recheck,
+    varied_few,
+)
 from uabench_hf.tasks.dialogue.records import Record, Records, balanced_subset
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
 from uabench_hf.tasks.dialogue.scores.scorer import with_letters
 from uabench_hf.tasks.dialogue.scores.truthfulness import add_true_values
-from uabench_hf.tasks.dialogue.settings import RunSettings
+from uabench_hf.tasks.dialogue.settings import CLASSIFIER, RunSettings
 
 DEFAULT_BATCH_SIZE = 16
 _BATCHES_AHEAD = 2
@@ -133,9 +138,11 @@ class _Runner:
         # Under a control, two models are more likely to answer alike.
         finished = [job for job in finished if job.condition == ORIGINAL] or finished
         finished.sort(key=lambda job: Draws("recheck", *job.row_name).uniform())
+        is_classifier = self.plan.settings.replies_from == CLASSIFIER
+        most = CLIPS_CLASSIFIED_AGAIN if is_classifier else DIALOGUES_ASKED_AGAIN
         conversations = [
             replace(self.plan.conversation(job), replies=stored[job.row_name]["replies"])
-            for job in varied_few((job.record.leaf, job) for job in finished)
+            for job in varied_few(((job.record.leaf, job) for job in finished), most)
         ]
         tokens = self.plan.settings.max_new_tokens
         recheck = Recheck(self.model, self.decoder.decode, tokens, self.batch_size)

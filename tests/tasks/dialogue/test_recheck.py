@@ -138,6 +138,6 @@ def test_a_classifier_or_encoder_with_other_weights_is_caught(
         return uabench_hf.run(model, data=tiny_data, out=tmp_path / "run").metrics
 
     first = run(0)
-    with pytest.raises(UABenchError, match="holds a run of another model"):
+    with pytest.raises(UABenchError, match="another model: asked 26 of its dialogues"):
         run(1)
     assert run(0) == first
