@@ -1,6 +1,6 @@
 """Flip one random bit in a random shard, and see whether reading it is refused by name.
 
-python benchmarks/bit_flips.py [TRIALS]
+python -m benchmarks.bit_flips [TRIALS]
 
 Each shard has been verified and remembered before, and keeps its size and modification time.
 """
@@ -13,9 +13,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from small_inputs import write_recipe, write_recordings
-
 import uabench_hf
+from benchmarks.small_inputs import write_recipe, write_recordings
 from uabench_hf.store.dataset_folder import LocalFolder, open_config
 
 SETTLED_S = 2.1  # a younger file is hashed every time, which would make this too easy

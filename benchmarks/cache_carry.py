@@ -1,7 +1,7 @@
 """Dialogues a second when batching and carrying the cache, against the plain loop.
 
     uabench finetune small --out models/small
-    python benchmarks/cache_carry.py models/small
+    python -m benchmarks.cache_carry models/small
 
 The plain loop takes one dialogue at a time and encodes its clip again at every turn. Both go
 through the runner's own conversation loop, in float32, on the same class-balanced clips.

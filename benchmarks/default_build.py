@@ -1,14 +1,13 @@
 """Time the default build against its floor, and set its statistics beside the authors'.
 
-python benchmarks/default_build.py [FOLDER]    (a new folder, to keep the result)
+python -m benchmarks.default_build [FOLDER]    (a new folder, to keep the result)
 """
 
 import sys
 import tempfile
 import time
 
-from measure import measure_uabench, yardstick_s
-
+from benchmarks.measure import measure_uabench, yardstick_s
 from uabench_hf.acoustics.audio import decode
 from uabench_hf.acoustics.eigenrays import arrivals
 from uabench_hf.dataset_scripts.synthetic.build import define_corpus

@@ -1,6 +1,6 @@
 """Our eigenray solver against BELLHOP on the replica recipe's own environments.
 
-python benchmarks/engines.py [ENVIRONMENTS]    (needs the bellhop extra; about 1 s each)
+python -m benchmarks.engines [ENVIRONMENTS]    (needs the bellhop extra; about 1 s each)
 """
 
 import sys

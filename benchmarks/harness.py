@@ -1,6 +1,6 @@
 """The harness's own cost: an instant model on replica-eval with silence, against decoding alone.
 
-python benchmarks/harness.py [FOLDER]    (after `uabench build`)
+python -m benchmarks.harness [FOLDER]    (after `uabench build`)
 """
 
 import sys

@@ -1,6 +1,6 @@
 """Stop build, import, run and train at random moments, and look at what is left.
 
-python benchmarks/interrupts.py [TRIALS [COMMAND...]]
+python -m benchmarks.interrupts [TRIALS [COMMAND...]]
 
 A trial sends SIGINT, SIGTERM or SIGKILL, to the command or to its whole process group, once it has
 used a random share of the CPU time that it needs. It passes if no traceback is printed, every
@@ -23,8 +23,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-from small_inputs import write_recipe, write_recordings
 
+from benchmarks.small_inputs import write_recipe, write_recordings
 from uabench_hf.cli import main
 from uabench_hf.store.dataset_folder import LocalFolder
 from uabench_hf.store.run_folder import RunFolder

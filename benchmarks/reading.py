@@ -1,6 +1,6 @@
 """What `load` adds to decoding a config's FLAC, and what verifying shards adds to a second run.
 
-python benchmarks/reading.py [FOLDER [CONFIG]]    (after `uabench build`)
+python -m benchmarks.reading [FOLDER [CONFIG]]    (after `uabench build`)
 
 Both are ratios of CPU time within one process, so start-up flatters neither.
 """

@@ -1,14 +1,13 @@
 """What rendering costs, and how a full build scales with workers and with size.
 
-python benchmarks/rendering.py [--clips-only]    (needs 10 GB of temporary space)
+python -m benchmarks.rendering [--clips-only]    (needs 10 GB of temporary space)
 """
 
 import sys
 import tempfile
 import time
 
-from measure import Cost, measure_uabench, yardstick_s
-
+from benchmarks.measure import Cost, measure_uabench, yardstick_s
 from uabench_hf.acoustics.audio import decode
 from uabench_hf.dataset_scripts.synthetic.build import define_corpus
 from uabench_hf.taxonomy import LEAVES

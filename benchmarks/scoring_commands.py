@@ -1,6 +1,6 @@
 """`compare` and `leaderboard` on two full runs, against importing the libraries that they need.
 
-python benchmarks/scoring_commands.py [FOLDER]    (after `uabench build`)
+python -m benchmarks.scoring_commands [FOLDER]    (after `uabench build`)
 """
 
 import os
@@ -9,9 +9,8 @@ import sys
 import tempfile
 from subprocess import DEVNULL
 
-from measure import measure_python
-
 import uabench_hf
+from benchmarks.measure import measure_python
 
 LIBRARIES = "numpy, scipy.sparse, pandas, pyarrow, pydantic, click"
 REPEATS = 3

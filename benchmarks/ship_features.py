@@ -1,6 +1,6 @@
 """Log-mel features of a long recording, against a librosa loop, on one core.
 
-    python benchmarks/ship_features.py [DEEPSHIP_FOLDER]
+    python -m benchmarks.ship_features [DEEPSHIP_FOLDER]
 
 Given DeepShip, it also compares the stored dataset's features with librosa's from the files.
 """

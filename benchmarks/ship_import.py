@@ -1,6 +1,6 @@
 """Time and peak memory of `uabench import table` on long recordings of generated noise.
 
-    python benchmarks/ship_import.py
+    python -m benchmarks.ship_import
 
 Each import is one process, so that its CPU time and peak memory are the whole story. It needs
 about 10 GB in the temporary folder, and Linux.

@@ -1,6 +1,6 @@
 """CPU time and peak memory of `uabench ships predict`, on generated noise at 48 kHz.
 
-    python benchmarks/ship_predict.py [--minutes 60] [--model MODEL]... [--no-memory]
+    python -m benchmarks.ship_predict [--minutes 60] [--model MODEL]... [--no-memory]
 
 The files are 16-bit mono WAV of 5 minutes each, and the system has them in its cache. A model's
 start-up, which is left out, is the cost of labelling one file of 3 s. The floor is decoding the

@@ -1,6 +1,6 @@
 """Training speed against a bare forward-and-backward loop, on ResNet-18 with batches of 64.
 
-    python benchmarks/ship_training.py
+    python -m benchmarks.ship_training
 
 The bare loop reuses one tensor and takes no optimiser step. Training also reads features from a
 file, standardises and masks them, steps AdamW, checks the loss and keeps the best weights. The

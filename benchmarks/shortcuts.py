@@ -1,6 +1,6 @@
 """Two properties of the recipes: whether geometry gives the class away, and what the profile costs.
 
-python benchmarks/shortcuts.py
+python -m benchmarks.shortcuts
 """
 
 import numpy as np
