@@ -18,6 +18,7 @@ import numpy as np
 import uabench_hf
 from benchmarks.measure import measure_uabench
 from uabench_hf.api.runs import write_run_report
+from uabench_hf.run_kinds import kind_of
 from uabench_hf.store.dataset_folder import open_config, open_folder
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.taxonomy import L3_NAMES
@@ -49,13 +50,13 @@ def score_sheet(data: str, scratch: Path) -> None:
 def write_page(data: str, scratch: Path, limit: int | None) -> None:
     """A model that answers at random makes every kind of mistake, so its page is the largest."""
     path = uabench_hf.run("random", data=data, limit=limit, out=scratch / f"random-{limit}").path
-    began_s = time.process_time()
-    rows = uabench_hf.score(path, data=data).metrics["n"]
+    run, began_s = RunFolder(path), time.process_time()
+    rows = run.once(kind_of(run).score)["n"]
     scored_s = time.process_time()
-    page = write_run_report(RunFolder(path))
+    page = write_run_report(run)
     print(
-        f"a run of {rows:,} clips: score takes {scored_s - began_s:.1f} CPU s. Its page alone "
-        f"takes {time.process_time() - scored_s:.1f}, and has {page.stat().st_size / 1e6:.1f} MB"
+        f"a run of {rows:,} clips: {scored_s - began_s:.1f} CPU s for its scores, and "
+        f"{time.process_time() - scored_s:.1f} for its page of {page.stat().st_size / 1e6:.1f} MB"
     )
 
 

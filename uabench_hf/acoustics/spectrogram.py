@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.ticker import MaxNLocator
 from PIL import Image, ImageDraw, ImageFont
+from scipy import fft
 
 from uabench_hf.arrays import Audio, Floats
 from uabench_hf.model import SAMPLE_RATE_HZ
@@ -41,7 +42,7 @@ def spectrogram_power(audio: Audio, window: int, most_columns: int) -> Floats:
     padded = np.pad(audio, (window // 2, window // 2 - 1))
     frames = np.lib.stride_tricks.sliding_window_view(padded, window)[hop // 2 :: hop]
     taper = np.hanning(window).astype(np.float32)
-    power = np.abs(np.fft.rfft(frames * (taper / taper.sum()))) ** 2
+    power = np.abs(fft.rfft(frames * (taper / taper.sum()))) ** 2
     starts = np.unique(np.arange(most_columns) * len(power) // most_columns)
     return (np.add.reduceat(power, starts) / np.diff(starts, append=len(power))[:, None]).T
 

@@ -21,6 +21,8 @@ from uabench_hf.tasks.dialogue.scores.levels import row_counts as row_counts
 from uabench_hf.tasks.dialogue.settings import RunSettings
 from uabench_hf.taxonomy import UA_BENCH, Taxonomy
 
+_JUDGED_FIELDS = ("label", "replies", "outcomes", "choices", "decoded")
+
 
 def _judge_row(row: DialogueRow, decoder: str, taxonomy: Taxonomy) -> Judgement:
     replies, choices = replies_of(row), row.get("choices")
@@ -41,9 +43,13 @@ def judge_rows(
 ) -> list[Judgement]:
     """Judge by a built-in decoder or, given any other name, by the letters stored in the rows."""
     judgements = []
+    known: dict[str, Judgement] = {}  # a sheet's rows repeat a few dialogues
     for row in rows:
         try:
-            judgements.append(_judge_row(row, decoder, taxonomy))
+            key = repr([row.get(field) for field in _JUDGED_FIELDS])
+            if key not in known:
+                known[key] = _judge_row(row, decoder, taxonomy)
+            judgements.append(known[key])
         except UABenchError as error:
             name = decoder.partition("/")[0]  # without its version
             raise UABenchError(
