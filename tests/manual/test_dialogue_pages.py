@@ -1,6 +1,7 @@
 """Each test follows the page of its name, as written but for the sizes, checkpoints and servers."""
 
 import json
+import re
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,7 +14,7 @@ import soundfile
 import uabench_hf
 from tests.manual.conftest import write_boat
 from tests.support import fake_hub
-from tests.support.manual import scaled
+from tests.support.manual import page_named, scaled
 from tests.support.official_release import write_release, write_their_run
 from tests.support.ship_trees import write_rows
 from tests.support.tiny_checkpoints import write_checkpoint
@@ -114,12 +115,25 @@ def test_training(follow, tmp_path):
         board = hub.dataset("ann/uabench-results").files()["README.md"].decode()
     assert followed.printed[-1] in board and "trained on the benchmark" in board
     assert Path("models/small/uabench_training.json").exists()
+    assert followed.names["chat_trainer"].state.global_step == 2
 
     predicted = followed.names["trainer"].predict(uabench_hf.load(scaled("ocean-eval"), "test"))
     accuracy = np.mean(predicted.predictions.argmax(-1) == predicted.label_ids)
     assert predicted.metrics["test_l3_accuracy"] == accuracy
     for name in ("l1_accuracy", "l2_accuracy", "l3_accuracy", "l3_macro_f1"):
         assert scores_of("runs/ocean-classifier")[name] == predicted.metrics[f"test_{name}"]
+
+
+def test_questions(follow):
+    on_more_records = f"--config {scaled('replica-index')} --limit 20 --out"
+    follow({"--out": on_more_records, "dsp duration": "dsp constant"})
+    assert [*uabench_hf.open_run("runs/own-questions").metrics["questions"]] == [
+        "sweep_law",
+        "distance",
+    ]
+    page = page_named("questions").read_text("utf-8")
+    sources = "".join(row["source_parameters"] for row in rows_of(None, "source_parameters"))
+    assert all(f"`{key}`" in page for key in re.findall(r'"(\w+)":', sources))
 
 
 def test_reports(follow):

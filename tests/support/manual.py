@@ -46,6 +46,8 @@ def _scaled_down(words):
             start = ["-M", "start_clips=13"] if model == "small" else []
             sizes = ["--steps", "2", "--batch-size", "2", "--validate", "2"]
             return [*start, *sizes, "--config", scaled("replica-index")]
+        case ["export", *_]:
+            return ["--per-leaf", "1"]
         case ["ask", *_]:
             return ["--config", scaled("replica-eval")]
         case ["run", model, *_] if model.startswith("hf:") and "classifier" not in model:
