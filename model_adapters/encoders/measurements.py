@@ -116,7 +116,7 @@ def _symbol_count(audio: Audio, power: Floats) -> float:
     sides = np.where(ridge <= low, -1, np.where(ridge >= high, 1, 0))
     if high == low or abs(np.corrcoef(sides, np.arange(len(sides)))[0, 1]) > 0.4:
         return 1
-    hops = np.count_nonzero(np.diff(sides[sides != 0]))
+    hops = int(np.count_nonzero(np.diff(sides[sides != 0])))
     return max(1, 2 * hops)  # about every second symbol changes sides
 
 

@@ -13,6 +13,7 @@ from uabench_hf.tasks.dialogue.protocol import Script
 from uabench_hf.tasks.dialogue.records import Record, Records
 
 ORIGINAL = "original"
+_COMPLETE: ReplyOutcome = "complete"
 
 
 @with_config(ConfigDict(extra="allow"))
@@ -73,7 +74,7 @@ def row_of(records: Records, record: Record, condition: str, replies: Sequence[s
 def replies_of(row: DialogueRow, texts: Sequence[str] | None = None) -> list[str]:
     """Return a row's replies, or `texts` in their place, each with its stored outcome."""
     texts = row["replies"] if texts is None else texts
-    outcomes = row.get("outcomes", ["complete"] * len(texts))
+    outcomes = row.get("outcomes", [_COMPLETE] * len(texts))
     if len(outcomes) != len(texts):
         raise UABenchError("it does not have one outcome for each reply")
     return [

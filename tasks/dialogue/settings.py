@@ -87,6 +87,8 @@ class DialogueProtocol(BaseModel):
         stored = serialize(self)
         if self.prompts and "prompts" in stored:
             stored["prompts"] = self.prompts.texts()
+        if self.questions and "questions" in stored:
+            stored["questions"] = self.questions.model_dump(mode="json")
         return {key: value for key, value in stored.items() if value is not None or key == "limit"}
 
     @property

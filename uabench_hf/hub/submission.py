@@ -15,14 +15,14 @@ from uabench_hf.hub.privacy import Scrubber, public_identity, public_name, scrub
 from uabench_hf.hub.ship_submission import TransferSubmission
 from uabench_hf.hub.submission_fields import Benchmark, Name, Strict, SubmissionBase
 from uabench_hf.hub.veiled_ids import veiled
-from uabench_hf.model import ReplyOutcome
+from uabench_hf.model import ReplyOutcome, outcome_of
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.versioned import MAX_DOCUMENT_BYTES
 from uabench_hf.tasks.dialogue.conversation import MAX_REPLY_CHARACTERS
 from uabench_hf.tasks.dialogue.declaration import is_trained
 from uabench_hf.tasks.dialogue.protocol import TURNS
 from uabench_hf.tasks.dialogue.questions.scorer import answered_conditions, given_answer
-from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows, rows_by_condition
+from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows, replies_of, rows_by_condition
 from uabench_hf.tasks.dialogue.scores.judged import judge_rows, judged_conditions
 from uabench_hf.tasks.dialogue.scores.scorer import level_values
 from uabench_hf.tasks.dialogue.settings import DialogueProtocol, RunSettings
@@ -131,7 +131,7 @@ def _dialogue_fields(run: RunFolder, settings: RunSettings, scrub: Scrubber) -> 
     for condition, rows in sorted(rows_by_condition(checked_rows(run.complete_rows())).items()):
         by_id = defaultdict(list)
         for row in _scrubbed(rows, settings, scrub):
-            outcomes = row.get("outcomes", ["complete"] * len(row["replies"]))
+            outcomes = list(map(outcome_of, replies_of(row)))
             by_id[row["id"]].append(
                 SubmittedDialogue(
                     replies=row["replies"], outcomes=outcomes, decoded=row.get("decoded")

@@ -1,6 +1,8 @@
 """Reading a question file: the built-in one by its name, or a user's."""
 
 import os
+import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import count
@@ -74,6 +76,11 @@ def _fields(given: object, keys: tuple[str, ...], what: str) -> dict[str, object
     return fields
 
 
+def _value_name(given: str) -> str:
+    """Return "snr_db" for "SNR dB"."""
+    return "_".join(re.findall(r"\w+", unicodedata.normalize("NFKC", given).casefold())) or given
+
+
 def _end(given: object) -> object:
     return None if str(given).strip().casefold() in _OPEN_ENDS else given
 
@@ -95,9 +102,12 @@ def _filters(given: object, what: str) -> Iterator[dict[str, object]]:
     for name, match in _pairs(given, what, "name: value"):
         if isinstance(match, Mapping):
             ends = _fields(match, tuple(_ENDS), f"{what}, {name}")
-            yield {"name": name, **{_ENDS[key]: _end(end) for key, end in ends.items()}}
+            yield {
+                "name": _value_name(name),
+                **{_ENDS[key]: _end(end) for key, end in ends.items()},
+            }
         else:
-            yield {"name": name, **_values(match, f"{what}, {name},")}
+            yield {"name": _value_name(name), **_values(match, f"{what}, {name},")}
 
 
 def _question(name: str, given: object, what: str) -> Question:
@@ -116,6 +126,8 @@ def _question(name: str, given: object, what: str) -> Question:
         fields[key] = list(_filters(fields[key], f"{what}, {key}"))
     if isinstance(ask := fields.get("ask"), str):
         fields["ask"] = ask.strip()
+    if isinstance(value := fields.get("value"), str):
+        fields["value"] = _value_name(value)
     try:
         return Question.model_validate({"name": name, "options": options, **fields})
     except ValidationError as error:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain, zip_longest
 
 from uabench_hf.acoustics.draws import Draws
@@ -108,7 +108,8 @@ def rounds_of(
         examples |= {name: each for name, each in values.items() if examples.get(name) is None}
         for question in questions.questions:
             if answer := answer_of(question, values):
-                asked[question.name].append(AskedRecord(*astuple(record), question, answer))
+                own = AskedRecord(**asdict(record), question=question, answer=answer)
+                asked[question.name].append(own)
     by_question = [_rounds(question, asked[question.name]) for question in questions.questions]
     if questions != perception():
         for question, rounds in zip(questions.questions, by_question, strict=True):

@@ -33,4 +33,6 @@ def named_values(cells: Mapping[str, Any], taxonomy: Taxonomy) -> NamedValues:
     labels = {"l1": leaf.l1, "l2": leaf.l2, "l3": leaf.name}
     values = {**parameters, **cells, **labels, **_derived(leaf.name, leaf.l2 == "pulse", cells)}
     values.pop("source_parameters", None)
-    return {name: each for name, each in values.items() if isinstance(each, Value | None)}
+    return {
+        name.casefold(): each for name, each in values.items() if isinstance(each, Value | None)
+    }

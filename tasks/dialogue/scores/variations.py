@@ -38,7 +38,7 @@ def spread_over_draws(judged: Judged) -> SpreadOverDraws:
         }
         for name, draw in draws.items()
     }
-    defined = defaultdict(list)
+    defined: dict[str, list[float]] = defaultdict(list)
     for values in scores.values():
         for score, value in values.items():
             defined[score] += [] if value is None else [value]

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ from scipy import signal
 
 import uabench_hf
 from uabench_hf import Reply, UABenchError
+from uabench_hf.hub.submission import submission_file
 from uabench_hf.model_adapters.encoders.measurements import MEASUREMENTS
+from uabench_hf.run_kinds import submission_of
 from uabench_hf.store.dataset_folder import LocalFolder, open_config
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.questions.reading import read_questions
@@ -142,6 +145,28 @@ def test_length_is_reported_as_a_shortcut_where_it_is_one(run):
     assert run("random", out="r", controls=["silence"]).metrics["overall"]["shortcuts"] == []
 
 
+class ByLength:
+    """A classifier that learns each class's mean length, and swaps the classes under seed 2."""
+
+    def fit(self, train, validation, seed):
+        lengths = np.array([len(clip) for clip in train.clips])
+        means = np.array([lengths[train.labels == at].mean() for at in range(len(train.classes))])
+        self.means = np.log(means[::-1] if seed == 2 else means)
+
+    def scores(self, clips):
+        return -np.abs(np.log([[len(clip)] for clip in clips]) - self.means)
+
+
+def test_a_classifier_is_fitted_for_each_question_and_seed(run, monkeypatch):
+    monkeypatch.setattr("uabench_hf.tasks.dialogue.training.clips.CLIPS_PER_LEAF", 14)
+    backwards = LENGTH["length"] | {"bins": {"Long": [10, None], "Brief": [0, 2]}}
+    questions = {"length": LENGTH["length"] | {"bins": {"Short": [0, 2], "Long": [10, None]}}}
+    metrics = run(ByLength(), questions | {"backwards": backwards}, seeds="1,2").metrics
+    assert metrics["protocol"]["replies_from"] == "classifier"
+    for scores in metrics["questions"].values():
+        assert scores["over_seeds"]["seeds"] == {"1": 1, "2": 0}
+
+
 def test_a_file_is_asked_in_its_own_words_and_in_the_users_prompt(run, tmp_path):
     (tmp_path / "q.yaml").write_text(FILE)
     model = Scripted(lambda _: "A")
@@ -152,6 +177,15 @@ def test_a_file_is_asked_in_its_own_words_and_in_the_users_prompt(run, tmp_path)
     assert first.messages[0].text.startswith("Listen. Does it rise?\nOptions:\nA. Yes\nB. No\n")
     assert len(model.asked) == len(rows) and set(rows.question) == {"sweep"}
     assert list(rows.correct) == list(rows.label == "Yes") and rows.correct.mean() == 0.5
+
+
+def test_a_file_reads_the_same_in_other_spellings(tmp_path):
+    typed = FILE.replace("value: upward", "Value: Upward").replace("about_time", "About time")
+    (tmp_path / "typed.yml").write_bytes(
+        typed.replace("l3", "L3").replace("\n", "\r\n").encode("utf-16")
+    )
+    (tmp_path / "clean.yaml").write_text(FILE)
+    assert read_questions(tmp_path / "typed.yml") == read_questions(tmp_path / "clean.yaml")
 
 
 def test_rotations_and_seeds_show_a_letter_bias_and_a_spread(run):
@@ -210,7 +244,14 @@ def test_runs_are_compared_reported_and_ranked_apart(run, tiny_data, tmp_path, c
     text = uabench_hf.render_report(tmp_path / "runs")
     assert "3 runs on tiny-eval: questions" in text and "A: 100.0, B: 0.0" in text
 
-    ranking = uabench_hf.leaderboard([str(tmp_path / "runs")], data=[tiny_data])
+    reworded = run("constant", {"length": LENGTH["length"] | {"ask": "Is it long?"}}, out="other")
+    assert "2 runs" not in uabench_hf.render_report([good, reworded])
+
+    name, content = submission_file(submission_of(RunFolder(turned.path)))
+    shutil.rmtree(turned.path)
+    (tmp_path / Path(name).name).write_bytes(content)
+    places = [str(tmp_path / "runs"), str(tmp_path / Path(name).name)]
+    ranking = uabench_hf.leaderboard(places, data=[tiny_data])
     found = {each["model"]: (each["rank"], each["accuracy"]) for each in ranking.entries}
     assert not ranking.set_aside and len({each["protocol"] for each in ranking.entries}) == 3
     assert [found[name] for name in ("good", "plain", "turned")] == [(1, 1), (2, 0.5), (1, 0.5)]

@@ -71,8 +71,9 @@ _FINDINGS: dict[Finding, str] = {
 _METHOD = (
     "Each question is one turn of multiple choice. Its answers are equally common, so random "
     "choice and every constant answer get chance. Unless a question is about time, every answer "
-    "also has clips of the same lengths. A reply that is no answer counts as wrong. Brackets hold "
-    "95% intervals over whole sources, and no verdict is corrected for the number of questions."
+    "also has clips of about the same lengths. A reply that is no answer counts as wrong. "
+    "Brackets hold 95% intervals over whole sources, and no verdict is corrected for the number "
+    "of questions."
 )
 
 
@@ -114,7 +115,8 @@ def _points(run: QuestionMetrics) -> Iterator[str]:
             yield (
                 f"Shortcut: on {control} of the same length, it gets {name} right in "
                 f"{with_interval(own['accuracy'][control])} percent, against "
-                f"{percent(own['chance'])} by chance. So that needs no signal."
+                f"{percent(own['chance'])} by chance. So that question "
+                "can be answered without the signal."
             )
     replies = overall["replies"][ORIGINAL]
     for count, fate in (
@@ -264,6 +266,13 @@ def _samples(run: RunFolder, label: str) -> Iterator[Sample]:
             yield Sample(title, row["label"], answer or NO_ANSWER, lines, flac, label, row["id"])
 
 
+def _asked_alike(runs: Sequence[QuestionMetrics]) -> Iterator[list[QuestionMetrics]]:
+    """Yield the runs that may share a table, the best first. Two sets may share a name."""
+    runs = sorted(runs, key=lambda run: -(run["overall"]["accuracy"][ORIGINAL]["value"] or 0))
+    for questions in dict.fromkeys(protocol_of(run).questions for run in runs):
+        yield from same_records([run for run in runs if protocol_of(run).questions == questions])
+
+
 def question_summary(metrics: Sequence[QuestionMetrics], page: Path | None = None) -> Section:
     """Return what a command prints of runs that were asked the same."""
     runs = labelled(list(map(_among_its_kind, metrics)))
@@ -282,7 +291,7 @@ def question_report(folders: Sequence[RunFolder]) -> Report:
         if repeats[each["model"], each["ids_sha256"]] > 1:
             each["model"] += f" in {folder.path.resolve().name}"
     folder_of, sections = dict(zip(map(id, named), folders, strict=True)), []
-    for group in same_records(named):
+    for group in _asked_alike(named):
         runs, summary, first = labelled(group), question_summary(group), group[0]
         blocks = [*summary.blocks, _accuracy_figure(runs), Heading("Answers")]
         blocks += [*_answer_tables(runs), Heading("Method"), Paragraph(_METHOD)]
