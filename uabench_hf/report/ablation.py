@@ -104,21 +104,25 @@ def _table(contrasts: NamedContrasts, rows: Sequence[AblationRow], baseline: str
                     [
                         *task,
                         _marked(name, each.marks),
-                        *map(with_interval, each.scores.values()),
+                        *map(with_interval, reversed([*each.scores.values()])),
                         with_interval(each.difference, signed=True),
                         p_value_text(each.difference["p_value"]),
                         p_value_text(row["corrected_p_value"]),
                         "No, worse" if _is_worse(verdict) else ANSWER_TITLES[verdict["answer"]],
                     ]
                 )
-        scores = map(with_interval, own.baseline_scores.values())
+        scores = map(with_interval, reversed([*own.baseline_scores.values()]))
         lines.append(
             [*task, _marked(baseline, own.baseline_marks), *scores, "baseline", "", "", ""]
         )
     for title, references in {each.task: each.references for _, each in contrasts}.items():
         if references:
-            lines.append([title, "any", "Best constant", *map(percent, references), "", "", "", ""])
-    columns = ["Task", "Audio", "Run", *first.scores, "Difference", "p", "Corrected p", "Better?"]
+            lines.append(
+                [title, "any", "Best constant", *map(percent, references[::-1]), "", "", "", ""]
+            )
+    # The tested score comes last, beside its difference.
+    columns = ["Task", "Audio", "Run", *reversed([*first.scores])]
+    columns += ["Difference", "p", "Corrected p", "Better?"]
     tests = counted(sum(row["corrected_p_value"] is not None for row in rows), "comparison")
     caption = (
         f"Scores in percent, and each run's {first.tested.lower()} minus that of {baseline}, with "

@@ -103,7 +103,7 @@ class Table(Exhibit):
     links: Mapping[int, str] = field(default_factory=dict)
     """By column, the anchor of the section that its title leads to."""
     confusion_of: str = ""
-    """For confusion counts, the model to whose records a page's cells lead."""
+    """For confusion counts, the model. A page's cells lead to its records, if it lists them."""
     folded_under: str = ""
     """A page shows only this line, until the reader opens it."""
 

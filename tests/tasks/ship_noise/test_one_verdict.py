@@ -262,6 +262,10 @@ def test_the_page_of_several_runs_in_a_browser(root, tmp_path, monkeypatch):
         box.evaluate("box => { box.scrollLeft = box.scrollWidth }")
         assert box.evaluate("box => box.scrollLeft") > 20
         assert box.locator("tbody td").first.bounding_box()["x"] >= 0
+        matrix = page.locator(".confusion").nth(1)
+        assert matrix.locator(".pinned").all_inner_texts() == ["True class", *SHARED.values()]
+        assert matrix.locator("td:last-child").all_inner_texts() == ["28", "28", "16"]
+        assert not page.locator(".confusion a").count()
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
 

@@ -45,6 +45,7 @@ def _template() -> jinja2.Template:
     )
     environment.globals.update(
         kind=lambda block: type(block).__name__,
+        has_records=lambda section: any(each.outcomes for each in _galleries([section])),
         numbers_in=numbers_in,
         paper_parts=page_tables.paper_parts,
         longest_word=page_tables.LONGEST_WORD,

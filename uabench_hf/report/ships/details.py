@@ -14,7 +14,7 @@ from uabench_hf.report.section import (
     percent,
     with_interval,
 )
-from uabench_hf.report.ships.figures import calibration_figure, confusion_figure, curve_figure
+from uabench_hf.report.ships.figures import calibration_figure, confusion_exhibits, curve_figure
 from uabench_hf.report.ships.tables import Line, class_table, part_tables, verdict_table
 from uabench_hf.report.ships.verdicts import Appraisal
 
@@ -44,7 +44,7 @@ def _each(
 
 def confusion_blocks(appraisals: Sequence[Appraisal]) -> list[Block]:
     def blocks_of(each: Appraisal) -> list[Block]:
-        return [confusion_figure(each), class_table(each.scores, each.titles)]
+        return [*confusion_exhibits(each), class_table(each.scores, each.titles)]
 
     return _each("What it confuses", appraisals, blocks_of)
 

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from uabench_hf.acoustics.logmel import mel_centres_hz
 from uabench_hf.report.heat_map import draw_heat_map
-from uabench_hf.report.section import Figure
+from uabench_hf.report.section import Figure, Table
 from uabench_hf.report.ships.verdicts import Appraisal
 from uabench_hf.scoring.curves import Calibration, DetectionCurve
 from uabench_hf.scoring.measures import ratio
@@ -33,8 +33,8 @@ def _short_names(appraisal: Appraisal, classes: Sequence[str]) -> list[str]:
     return [t if len(t) <= _LABEL_CHARACTERS else f"{t[: _LABEL_CHARACTERS - 1]}…" for t in titles]
 
 
-def confusion_figure(appraisal: Appraisal) -> Figure:
-    """Unmapped answers get a column each, under the model's own word for them."""
+def confusion_exhibits(appraisal: Appraisal) -> tuple[Table, Figure]:
+    """A page shows the table. Each unmapped answer gets a column, under the model's own word."""
     trial, scores = appraisal.trial, appraisal.scores
     classes = list(scores["per_class"])
     others = [name for name in trial.answers if name not in trial.mapped_answers]
@@ -67,7 +67,11 @@ def confusion_figure(appraisal: Appraisal) -> Figure:
         caption += " A starred answer is unmapped: it means none of the classes, so it is wrong."
     if scores["repeats"] > 1:
         caption += f" The counts are summed over {scores['repeats']} seeds."
-    return Figure("confusion", caption, draw, (width, height))
+    cells = [[name, *map(str, own)] for name, own in zip(rows, counts, strict=True)]
+    return (
+        Table("confusion", caption, ["True class", *columns], cells, confusion_of=appraisal.model),
+        Figure("confusion-matrix", caption, draw, (width, height), in_page=False),
+    )
 
 
 def curve_figure(appraisal: Appraisal, curves: Mapping[str, DetectionCurve]) -> Figure:
