@@ -176,7 +176,8 @@ def calibration(truth: Ints, scores: Floats, groups: Sequence[str]) -> Calibrati
     sizes, summed_confidence = rows.sum(axis=0), confidence @ in_bin
     accuracies = rates([str(at) for at in range(len(sizes))], hits, rows).values()
     errors = np.square(scores - is_true).sum(axis=1)
-    half = rate(np.bincount(membership, errors / 2), rows.sum(axis=1))  # a rate is at most 1
+    halves = totals_by_group(errors[:, None] / 2, membership)[:, 0]  # a rate is at most 1
+    half = rate(halves, rows.sum(axis=1))
     brier = half.copy()
     for end in ("value", "low", "high"):
         brier[end] = None if (own := half[end]) is None else 2 * own

@@ -84,7 +84,7 @@ def resampled_totals(by_group: Floats) -> Floats:
 
 def reweighted_totals(by_group: Floats) -> Floats:
     """Return (REWEIGHTINGS, columns): totals with an exponential weight on each group."""
-    copies = np.ones(len(by_group), np.int64)
+    copies: Ints = np.ones(len(by_group), np.int64)
     if len(by_group) > _MOST_REWEIGHTED_SINGLY:
         by_group, copies = _distinct(by_group)
     generator, sizes = np.random.default_rng(SEED), _block_sizes(REWEIGHTINGS, len(copies))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import cast
 
 from uabench_hf.scoring.significance import holm
 from uabench_hf.store.run_folder import RunFolder
@@ -24,7 +25,7 @@ def _shot_scores(tested: Tested) -> ShotScores:
         name: spread_of(tested.answers([rows]).balanced_accuracy for rows in draws)
         for name, draws in levels.items()
     }
-    return {**tested.scores, "over_draws": over_draws}
+    return cast(ShotScores, {**tested.scores, "over_draws": over_draws})
 
 
 def _with_shots(run: RunTrials) -> Iterator[tuple[int, dict[str, Tested]]]:
@@ -50,7 +51,7 @@ def score_adaptation(folder: RunFolder) -> AdaptScores:
     source_only = run.where(shots=None, method=SOURCE_ONLY)
     for name in dict.fromkeys(each.method or "" for each in run.where(shots=None)):
         trials = run.where(shots=None, method=name)
-        methods[name] = {**score_seeds(run, trials)}
+        methods[name] = cast(MethodScores, score_seeds(run, trials))
         if source_only and name not in (SOURCE_ONLY, ORACLE):
             rivals.append((methods[name], run.tested(trials), run.tested(source_only)))
     for count, tested in _with_shots(run):

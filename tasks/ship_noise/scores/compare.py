@@ -28,8 +28,9 @@ def task_title(trial: Trial, settings: ExperimentSettings) -> str:
     protocol = settings.protocol_of(trial)
     if not trial.in_library:
         return f"{trial.source} to {trial.target}, {protocol.title}"
-    classes = settings.label_map and settings.label_map.name
-    return ", ".join(filter(None, [trial.target, classes and f"classes {classes}", protocol.title]))
+    view = settings.label_map
+    classes = f"classes {view.name}, " if view and view.name else ""
+    return f"{trial.target}, {classes}{protocol.title}"
 
 
 def marks_of(trial: Trial, settings: ExperimentSettings) -> list[str]:

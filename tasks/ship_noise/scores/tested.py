@@ -261,7 +261,7 @@ class Tested:
     def full_scores(self) -> FullScores:
         rows, scores = self.answers(self.evaluated), self._class_scores()
         return {
-            **self.trial_scores,
+            **self.trial_scores,  # type: ignore[typeddict-item]  # optional keys come later
             "by_config": self._parts("config"),
             "by_site": self._parts("site"),
             "by_group": self._parts("group") if self.protocol.folds == "all" else {},

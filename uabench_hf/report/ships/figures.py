@@ -47,7 +47,7 @@ def confusion_exhibits(appraisal: Appraisal) -> tuple[Table, Figure]:
     is_given = elsewhere.any(axis=0)
     counts = np.hstack([np.array(scores["confusion"])[:, :-1], elsewhere[:, is_given]])
     rows = _short_names(appraisal, classes)
-    columns = rows + [f"{name}*" for name, given in zip(others, is_given, strict=True) if given]
+    columns = rows + [f"{others[at]}*" for at in np.flatnonzero(is_given)]
     margin = 0.05 * max(map(len, columns))
     width, height = (min(2.0 + margin + 0.4 * len(side), 12) for side in (columns, rows))
     width = max(6.0, width + 1.2)

@@ -135,7 +135,8 @@ def transfer_story(run: RunFolder, metrics: TransferScores) -> RunStory:
     ]
     caption = f"On the classes that are shared under the mapping {metrics['mapping']}."
     caption = caption if across else ""
-    verdicts = [*([_tally(across)] if len(across) > 1 else []), *map(_findings, judged)]
+    verdicts: list[str | Findings] = [_tally(across)] if len(across) > 1 else []
+    verdicts += map(_findings, judged)
     verdicts += settings.caveats
     if settings.left_out:
         verdicts.append(Findings("Left out:", settings.left_out))
