@@ -22,7 +22,7 @@ def test_the_demo_goes_from_nothing_to_twelve_directions(cli, backbone, tmp_path
     blocks = [block for section in report_of(runs).sections for block in section.blocks]
     exhibits = [block for block in blocks if isinstance(block, Table | Figure)]
     assert len({each.long_name for each in exhibits}) == len(exhibits)
-    assert len({each.full_caption() for each in exhibits}) == len(exhibits)
+    assert len({(type(each), each.full_caption()) for each in exhibits}) == len(exhibits)
     numbers = {each.counterpart.removesuffix(" of the cross-dataset paper") for each in exhibits}
     assert {"Figure 1", "Figure 3", "Figure 4", "Table 10", "Tables 11, 14 and 16"} <= numbers
     latex = cli("report", out / "transfer", out / "demo-lake", "--format", "latex").out

@@ -160,6 +160,8 @@ def adaptation_story(run: RunFolder, metrics: AdaptScores) -> RunStory:
     gains = {(name, "0"): own["gain"] for name, own in methods.items() if "gain" in own}
     verdicts: list[str | Findings] = [*_method_findings(metrics, appraisals)]
     caption = f"The classes are {', '.join(trial.classes)}."
+    if weights := ", ".join(f"{name} {each:g}" for name, each in settings.penalty_weights.items()):
+        caption += f" The hyperparameters are ours, not the paper's, with the weights {weights}."
     if shots:
         for count, own in shots.items():
             shown = "0, on all of the target" if methods and count == "0" else count
@@ -177,12 +179,10 @@ def adaptation_story(run: RunFolder, metrics: AdaptScores) -> RunStory:
         blocks += [*confusion_blocks(each), Heading("Every score"), *level_tables(titles, lines)]
         if methods:
             blocks.append(seed_table(run, {name: (own, name) for name, own in methods.items()}))
-        weights = ", ".join(f"{name} {each:g}" for name, each in settings.penalty_weights.items())
         note = (
             "These models know only the shared classes, so their scores do not compare with those "
-            "of a transfer run. The hyperparameters are ours, not the paper's"
+            "of a transfer run."
         )
-        note += f"; the penalties' weights are {weights}." if weights else "."
         return [*blocks, Paragraph(note), *curve_blocks(each), *training_blocks(run)]
 
     table = verdict_table("adaptation", caption, titles, lines)
