@@ -14,6 +14,7 @@ from uabench_hf.hub.rescoring import (
     entrys_fault,
 )
 from uabench_hf.hub.ship_submission import TRANSFER_SCORES, SubmittedDirection
+from uabench_hf.hub.veiled_ids import unveiled
 from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.tasks.classification.protocol import EVERY_SEGMENT, Protocol
@@ -87,7 +88,8 @@ def transfer_entry(submitted: SubmittedDirection, truth: Truth) -> Entry:
     if submitted.protocol is None and "test" not in info.splits:
         raise SetAside(f"It cannot be checked: {info.name} has no test split.")
     segments = _tested_segments(submitted, config)
-    check_ids(submitted.predictions, [{"id": segment.id} for segment in segments])
+    answers = unveiled(submitted.predictions, [segment.id for segment in segments])
+    check_ids(answers, [{"id": segment.id} for segment in segments])
     trial = Trial(
         condition="",
         model=submitted.model,
@@ -97,7 +99,7 @@ def transfer_entry(submitted: SubmittedDirection, truth: Truth) -> Entry:
         labels=submitted.target_shared
         | {each: submitted.target_shared.get(each) for each in info.classes},
     )
-    rows = [answer_row(s, "", {"predicted": submitted.predictions[s.id]}) for s in segments]
+    rows = [answer_row(s, "", {"predicted": answers[s.id]}) for s in segments]
     protocol = _protocol_of(submitted)
     tested = Tested(trial, [rows], protocol)
     if unit := protocol.group_by:  # the entry may be one site of a run on several configs

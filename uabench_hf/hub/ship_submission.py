@@ -8,6 +8,7 @@ from pydantic import Field
 from uabench_hf.errors import UABenchError
 from uabench_hf.hub.privacy import Scrubber, public_name
 from uabench_hf.hub.submission_fields import Benchmark, Name, Strict, SubmissionBase
+from uabench_hf.hub.veiled_ids import veiled
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.classification.protocol import FoldCount, Protocol
 from uabench_hf.tasks.classification.rows import AnswerRow
@@ -42,7 +43,7 @@ class SubmittedDirection(Strict):
     target_shared: _Classes
     scores: dict[str, float | None]
     predictions: dict[str, str]
-    """The answer in the source's own words, by segment id."""
+    """The answer in the source's own words, by segment id, which may be veiled."""
     # A file's name holds its hash, so an optional field that is not set stays out of the file.
     protocol: SubmittedProtocol | None = Field(None, exclude_if=operator.not_)
     """Absent for the whole test split."""
@@ -96,5 +97,7 @@ def ship_content(run: RunFolder, name: str | None, scrub: Scrubber) -> dict[str,
             for config in sorted({row["config"] for row in rows}):
                 own = [row for row in rows if row["config"] == config]
                 directions.append(_submitted(contestant, config, own, model, scrub))
+    if any(data.is_own for data in run.info.all_data):
+        directions = [each | {"predictions": veiled(each["predictions"])} for each in directions]
     mapping = public_name(str(run.info.settings.get("mapping", "in-library")), scrub)
     return {"kind": "transfer", "mapping": mapping, "directions": directions}

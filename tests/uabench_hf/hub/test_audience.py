@@ -4,6 +4,7 @@ import pytest
 
 import uabench_hf
 from tests.support.fake_hub import Repo
+from uabench_hf.store.run_folder import RunFolder
 
 
 @pytest.fixture(scope="module")
@@ -19,6 +20,9 @@ def test_own_results_go_to_a_private_repository_and_without_file_names(cli, hub,
     for flags in (["--dry-run"], []):
         assert "Who can see ann/results (a dataset): only ann" in cli(*push, *flags).err
     assert hub.dataset("ann/results").private
+    sent = b"".join(hub.dataset("ann/results").files().values()).decode()
+    rows = RunFolder(own_run).rows()
+    assert rows and not any(row["id"] in sent or row["file"] in sent for row in rows)
     pushed = uabench_hf.leaderboard("ann/results", data=data).entries
     local = uabench_hf.leaderboard(own_run, data=data).entries
     assert [each["accuracy"] for each in pushed] == [each["accuracy"] for each in local] != []
