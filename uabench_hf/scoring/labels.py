@@ -23,6 +23,7 @@ from uabench_hf.scoring.significance import (
     Difference,
     GroupGains,
     Tally,
+    also_unaveraged,
     group_gains,
     paired_difference,
 )
@@ -178,4 +179,9 @@ class GroupedLabels:
 
     def differences(self, first: Sequence[Ints], second: Sequence[Ints]) -> dict[str, Difference]:
         """Return the mean scores of some systems' predictions, such as seeds', minus others'."""
-        return {name: paired_difference(own) for name, own in self.gains(first, second).items()}
+        found = {name: paired_difference(own) for name, own in self.gains(first, second).items()}
+        if len(first) == len(second):
+            return found
+        fewer = min(len(first), len(second))
+        alike = self.differences(first[:fewer], second[:fewer])
+        return {name: also_unaveraged(own, alike[name]) for name, own in found.items()}

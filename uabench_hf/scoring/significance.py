@@ -131,6 +131,22 @@ def paired_difference(split: GroupGains) -> Difference:
     return Difference(value=value, low=low, high=high, p_value=p_value)
 
 
+def also_unaveraged(averaged: Difference, alike: Difference) -> Difference:
+    """Let a difference between means of unequally many repeats show only what `alike` shows too.
+
+    A mean of many repeats wins a little in most groups, and loses much in a few, against one repeat
+    of an equal system. Such gains do not flip signs evenly. `alike` has as many repeats a side.
+    """
+    value, low, high = averaged["value"], averaged["low"], averaged["high"]
+    if value is None or alike["p_value"] is None:
+        return averaged
+    cautious = averaged.copy()
+    cautious["p_value"] = max(averaged["p_value"] or 0, alike["p_value"])
+    if not (low is None or high is None or alike["low"] is None or alike["high"] is None):
+        cautious["low"], cautious["high"] = min(low, alike["low"]), max(high, alike["high"])
+    return cautious
+
+
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
     """Correct p-values for their number, so that any false alarm among them has a chance of 5%.
 

@@ -14,7 +14,13 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.model import outcome_of
 from uabench_hf.scoring.intervals import Estimate, rate
 from uabench_hf.scoring.resampling import group_numbers, totals_by_group
-from uabench_hf.scoring.significance import Difference, Tally, group_gains, paired_difference
+from uabench_hf.scoring.significance import (
+    Difference,
+    Tally,
+    also_unaveraged,
+    group_gains,
+    paired_difference,
+)
 from uabench_hf.scoring.verdict import (
     NEGLIGIBLE_GAIN,
     verdict,
@@ -106,7 +112,11 @@ class Answered:
             Tally(tally.hits / tally.trials.sum(), tally.trials / tally.trials.sum())
             for tally in (self.tally(), other.tally())
         )
-        return paired_difference(group_gains([ours], [theirs]))
+        found = paired_difference(group_gains([ours], [theirs]))
+        if len(self.rows) == len(other.rows):
+            return found
+        once, other_once = (e.where(["repeat" not in r for r in e.rows]) for e in (self, other))
+        return also_unaveraged(found, once.minus(other_once))
 
     def reply_counts(self) -> ReplyCounts:
         unread = self.where([answer is None for answer in self.answers]).rows

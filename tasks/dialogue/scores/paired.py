@@ -1,10 +1,12 @@
 """The difference between two dialogue runs on the same records."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from uabench_hf.arrays import Bools
 from uabench_hf.errors import UABenchError
-from uabench_hf.scoring.significance import paired_difference
+from uabench_hf.scoring.significance import also_unaveraged, paired_difference
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.scores.analyses import discordant
 from uabench_hf.tasks.dialogue.scores.judged import Conditions, Judged, judged_conditions
@@ -19,9 +21,16 @@ def _records(judged: Judged) -> list[tuple[str, str, str]]:
 
 
 def _difference(first: Judged, second: Judged, chosen: Bools) -> PartDifference:
+    def differences(*pair: Judged) -> Differences:
+        return level_differences(*(each.part_by_group(chosen) for each in pair))
+
+    found = differences(first, second)
+    if len(first.every_asking.rows) != len(second.every_asking.rows):
+        alike = differences(replace(first, with_repeats=None), replace(second, with_repeats=None))
+        found = {name: also_unaveraged(own, alike[name]) for name, own in found.items()}
     return {
         "n": int(chosen.sum()),
-        "difference": level_differences(first.part_by_group(chosen), second.part_by_group(chosen)),
+        "difference": found,
         **discordant(first.correct[chosen], second.correct[chosen]),
     }
 

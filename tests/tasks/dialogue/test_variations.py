@@ -137,3 +137,14 @@ def test_all_three_together_resume_compare_and_rank_apart(cli, tiny_data, tmp_pa
     )
     assert sorted(entry["accuracy"] for entry in ranked["entries"]) == pytest.approx(sorted(scores))
     assert len({entry["protocol"] for entry in ranked["entries"]}) == 2
+
+
+def test_rotated_guesses_do_not_beat_one_unlucky_round_of_guesses(tiny_data, tmp_path):
+    class NeverRight(AlwaysA):
+        def reply(self, dialogues):
+            return ["?"] * len(dialogues)
+
+    rotated = uabench_hf.run(AlwaysA(), data=tiny_data, out=tmp_path / "a", rotate_options=True)
+    once = uabench_hf.run(NeverRight(), data=tiny_data, out=tmp_path / "b")
+    difference = uabench_hf.compare(rotated, once)["difference"]["l3_accuracy"]
+    assert difference["value"] == pytest.approx(1 / 13) and difference["p_value"] > 0.05

@@ -77,3 +77,13 @@ def test_one_group_that_differs_proves_nothing_on_any_score():
 def test_holms_correction():
     assert holm([0.01, None, 0.04, 0.03, 0.005]) == pytest.approx([0.03, None, 0.06, 0.06, 0.02])
     assert holm([0.7, 0.6]) == [1.0, 1.0]
+
+
+def test_a_mean_of_many_seeds_is_not_better_than_one_seed_of_an_equal_model():
+    # Each is right once in 13 times, so one seed gets none of 26 in an eighth of the trials.
+    labels = GroupedLabels(np.zeros(26, int), np.arange(26).astype(str), "ab")
+    many = list(np.random.default_rng(0).random((12, 26)) > 1 / 13)
+    unlucky = labels.differences([*np.array(many, int)], [np.ones(26, int)])["accuracy"]
+    assert unlucky["p_value"] > 0.05 and unlucky["low"] <= 0 < unlucky["value"]
+    clear = labels.differences([np.zeros(26, int)], [*np.array(many, int)])["accuracy"]
+    assert clear["p_value"] < 0.01 and clear["low"] > 0
