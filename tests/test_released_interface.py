@@ -13,6 +13,13 @@ RELEASED = [
 ]
 COMMANDS = interface.commands()
 
+# CHANGELOG.md gives the upgrade step for this default, which now depends on the run folder.
+for release in RELEASED:
+    release["commands"]["ships assess"]["options"].get("--model", {})["default"] = None
+    for parameter in release["python"].get("uabench_hf.ships.assess", {}).get("parameters", ()):
+        if parameter[0] == "model":
+            parameter[2] = "None"
+
 
 def entries(part):
     return [pytest.param(*item, id=item[0]) for each in RELEASED for item in each[part].items()]

@@ -23,7 +23,7 @@ ASK_SECONDS = 30.0
 DEMO_FOLDER = "runs/demo"
 
 SHIP_MODEL = "resnet"
-ASSESSED_MODEL = "quick"
+ASSESSED_MODEL = "probe:acoustic"
 RECIPE = "tuned-sqrt"
 BACKBONE = "microsoft/resnet-18"
 MAPPING = "paper"

@@ -29,7 +29,11 @@ from uabench_hf.tasks.classification.protocol import Protocol
 from uabench_hf.tasks.classification.sources import Sources, Unit, open_configs
 from uabench_hf.tasks.ship_noise.diagnostics.exhibits import keep_mistakes
 from uabench_hf.tasks.ship_noise.experiments.adapt import plan_adaptation
-from uabench_hf.tasks.ship_noise.experiments.assess import plan_assessment, segment_step
+from uabench_hf.tasks.ship_noise.experiments.assess import (
+    default_model,
+    plan_assessment,
+    segment_step,
+)
 from uabench_hf.tasks.ship_noise.experiments.recording import run_plan
 from uabench_hf.tasks.ship_noise.experiments.train import plan_training
 from uabench_hf.tasks.ship_noise.trained import open_models
@@ -126,7 +130,7 @@ def assess(
     config: str | Sequence[str],
     *,
     out: PathLike,
-    model: ModelArgument = defaults.ASSESSED_MODEL,
+    model: ModelArgument | None = None,
     model_options: Options = None,
     classes: PathLike | None = None,
     others: PathLike | Iterable[PathLike] = (),
@@ -143,7 +147,7 @@ def assess(
     Args:
         config: one ship config or several, usually of your own recordings.
         out: the run folder.
-        model: as for `train`.
+        model: as for `train`. By default it is probe:acoustic, or quick if `out` holds its run.
         model_options: as for `train`.
         classes: as for `train`.
         others: a run that was trained elsewhere, to judge too.
@@ -163,7 +167,7 @@ def assess(
     plan = plan_assessment(
         sources,
         LabelMap.of(sources.infos, classes),
-        load_classifier(model, model_options),
+        load_classifier(default_model(as_path(out)) if model is None else model, model_options),
         as_path(out),
         group_by=group_by,
         augmentations=conditions_of(augments, "augmentation", AUGMENTATIONS, sources.front_end),

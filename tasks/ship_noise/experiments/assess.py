@@ -5,10 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from uabench_hf import defaults
 from uabench_hf.console import warn
 from uabench_hf.dataset_scripts.ships.label_map import LabelMap, mapping_title
 from uabench_hf.errors import UABenchError, check_limit
 from uabench_hf.model_adapters.classifiers.base import KnownClassifier
+from uabench_hf.model_adapters.classifiers.quick import QuickModel
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.store.processes import Processes
 from uabench_hf.store.run_folder import RunData, RunFolder
@@ -55,6 +57,14 @@ MAX_CLASSES = 100
 
 def segment_step(configs: Sequence[StoredConfig]) -> int:
     return -(-sum(config.info.rows() for config in configs) // MOST_SEGMENTS)
+
+
+def default_model(out: Path) -> str:
+    """A stored assessment goes on with the model that it has."""
+    stored = RunFolder(out).info.model if (out / "run.json").is_file() else {}
+    return (
+        QuickModel.family if stored.get("family") == QuickModel.family else defaults.ASSESSED_MODEL
+    )
 
 
 def _commonest_class(sources: Sources, seed: int) -> list[Partition]:

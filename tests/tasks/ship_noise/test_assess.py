@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import balanced_accuracy_score
 
-from tests.support.ship_runs import TONES_HZ, import_boats
+from tests.support.ship_runs import TONES_HZ, import_boats, with_defaults
+from uabench_hf import ships
 from uabench_hf.scoring.labels import GroupedLabels
 from uabench_hf.scoring.verdict import verdict_against_constant
 from uabench_hf.store.run_folder import RunFolder
@@ -20,6 +21,7 @@ PAIR = ["tug", "motorboat"]
 def assess(cli, tmp_path):
     def invoke(*options, config="mine", data=tmp_path / "data", status=0):
         where = ("--data", data, "--out", tmp_path / "run")
+        options = with_defaults({"--model": "quick"}, *options)
         return cli("ships", "assess", config, *where, *options, status=status)
 
     return invoke
@@ -27,6 +29,13 @@ def assess(cli, tmp_path):
 
 def models_of(tmp_path):
     return json.loads((tmp_path / "run/metrics.json").read_text())["models"]
+
+
+def test_the_default_is_the_acoustic_probe_but_a_stored_run_keeps_its_model(boats, tmp_path):
+    new = ships.assess("north", data=boats.data, out=tmp_path / "new")
+    assert new.metrics["models"]["probe:acoustic model"]["verdict"]["answer"] == "yes"
+    stored = ships.assess("north", model="quick", data=boats.data, out=tmp_path / "stored").metrics
+    assert ships.assess("north", data=boats.data, out=tmp_path / "stored").metrics == stored
 
 
 def test_a_quick_model_and_one_from_elsewhere_beat_the_constant(assess, boats, trained, tmp_path):

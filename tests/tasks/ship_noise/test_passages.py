@@ -139,7 +139,7 @@ def harbour(tmp_path_factory):
     # One is in the log's gap, and one sends no AIS. A lost file parts the last two.
     unlogged = [Visit(0, 52, *times) for times in [(305, 355), (425, 475), (510, 540), (630, 660)]]
     week(root, "second", visits, 11, day=NEXT_WEEK, unlogged=unlogged, gap=range(4, 7), lost=[6])
-    run = ships.assess("first", data=root / "data", out=root / "run").path
+    run = ships.assess("first", model="quick", data=root / "data", out=root / "run").path
     return SimpleNamespace(root=root, run=run, truth=root / "data/second-truth.csv")
 
 
@@ -256,7 +256,7 @@ def test_weeks_of_another_front_end_give_a_detector(harbour, predict, tmp_path):
     assert passages_in(tmp_path / "out") == [
         ("tug", pytest.approx(65, abs=5), pytest.approx(115, abs=5))
     ]
-    rows = run.to_pandas().query("condition == 'quick model'")
+    rows = run.to_pandas().query("condition == 'probe:acoustic model'")
     column = np.argmax(rows.query("predicted == 'tug'")["scores"].iloc[0])
     scores = np.stack(rows["scores"])[:, column]
     expected = best_threshold(

@@ -24,7 +24,8 @@ TONE = 0.3 * np.sin(2 * np.pi * 1000 * np.arange(9 * 16_000) / 16_000)
 
 @pytest.fixture(scope="module")
 def quick(boats, tmp_path_factory):
-    return ships.assess("north", data=boats.data, out=tmp_path_factory.mktemp("quick")).path
+    out = tmp_path_factory.mktemp("quick")
+    return ships.assess("north", model="quick", data=boats.data, out=out).path
 
 
 @pytest.fixture(autouse=True)

@@ -17,7 +17,7 @@ def test_from_a_sheet_to_a_verdict_and_labels(cli, recordings, tmp_path):
     data = ("--data", tmp_path / "data")
     cli("import", "table", recordings, "--labels", tmp_path / "labels.csv", "--name", "own", *data)
     printed = cli("ships", "assess", "own", *data, "--out", tmp_path / "run", "--json")
-    assert json.loads(printed.out)["models"]["quick model"]["verdict"]["recordings"] == 12
+    assert json.loads(printed.out)["models"]["probe:acoustic model"]["by_recording"]["n"] == 12
     printed = cli("ships", "predict", tmp_path / "run", files[0], "--out", tmp_path, "--json")
     assert sum(json.loads(printed.out)[0]["seconds"].values()) == pytest.approx(11)
 
