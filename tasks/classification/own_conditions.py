@@ -117,7 +117,8 @@ def conditions_of(
             function, name = item, getattr(item, "__name__", type(item).__name__)
         else:
             function, name = _function_named(str(item), kind, built_in), item.rpartition(":")[2]
-        if name in (each.name for each in conditions):
-            raise UABenchError(f"Two of the {kind}s are called {name}. Rename one.")
+        # Runs and reports know a condition by its name, so none may pass for a built-in one.
+        if name in built_in or name in (each.name for each in conditions):
+            raise UABenchError(f"Another {kind} is already called {name}. Rename your function.")
         conditions.append(_own_condition(function, name, front_end))
     return conditions

@@ -43,6 +43,8 @@ class ExperimentSettings(ShipSettings):
     """The version of each control that is a user's function."""
     window_s: float | None = None
     mapping: str | None = None
+    shared_classes: dict[str, dict[str, str]] = {}
+    """In an adaptation: by config, the class that the mapping gave each label."""
     others: dict[str, dict[str, Any]] = {}
     """The identity of each model that an assessment took from another run."""
     penalty_weights: dict[str, float] = {}

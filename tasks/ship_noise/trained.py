@@ -12,7 +12,7 @@ from uabench_hf.files import file_sha256
 from uabench_hf.model_adapters.classifiers.base import KnownClassifier
 from uabench_hf.model_adapters.classifiers.card import WEIGHTS_FILE, ClassifierCard, read_card
 from uabench_hf.model_adapters.registry import load_saved
-from uabench_hf.store.run_folder import RunFolder, RunInfo
+from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo
 from uabench_hf.tasks.ship_noise import kinds
 from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 
@@ -68,6 +68,13 @@ class TrainedModel:
                 f"{self.folder} knows only shared classes. Give a run of `uabench ships train`."
             )
         return label_map
+
+    @property
+    def training_data(self) -> list[RunData]:
+        """The configs that it learnt from. An assessment also lists those of other models."""
+        label_map = ExperimentSettings.of(self.run.info).label_map
+        own = (d for d in self.run.info.all_data if not label_map or label_map.class_of(d.config))
+        return [RunData(**data.model_dump()) for data in own]
 
     @property
     def channel(self) -> int | None:

@@ -294,7 +294,8 @@ def _adaptation_settings(old: _Stored, run: _Stored) -> _Stored:
         for seed in old["seeds"]
         for method in old["methods"]
     ]
-    return {"trials": trials, "penalty_weights": old["penalty_weights"]}
+    shared = {run["config"]: old["target_shared"], old["source"]: old["source_shared"]}
+    return {"trials": trials, "shared_classes": shared, "penalty_weights": old["penalty_weights"]}
 
 
 _SHIP_SETTINGS = {

@@ -7,6 +7,7 @@ Which class a segment is of reaches the oracle alone.
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
@@ -18,7 +19,7 @@ from uabench_hf.store.run_folder import RunData
 from uabench_hf.tasks.classification.conditions import Condition
 from uabench_hf.tasks.classification.experiment import Experiment
 from uabench_hf.tasks.classification.sources import Sources
-from uabench_hf.tasks.classification.splitters import OtherConfig, Shots, in_split
+from uabench_hf.tasks.classification.splitters import OtherConfig, Shots
 from uabench_hf.tasks.classification.trial import Trial
 from uabench_hf.tasks.ship_noise import kinds
 from uabench_hf.tasks.ship_noise.diagnostics.caveats import band_caveats
@@ -75,21 +76,14 @@ def _without_labels(
     base: Experiment, methods: Sequence[str], weights: Mapping[str, float]
 ) -> Iterator[Experiment]:
     """Yield one seed's experiments on the frozen splits."""
-    [trial], model = base.trials, base.model
+    [trial], model, folder = base.trials, base.model, partial(seed_condition, base.seed)
 
     def trials(*names: str) -> list[Trial]:
         return [
-            trial.but(
-                condition=seed_condition(base.seed, name),
-                method=name,
-                adapts=name == model.adaptation,
-            )
+            trial.but(condition=folder(name), method=name, adapts=name == model.adaptation)
             for name in names
             if name in methods
         ]
-
-    def folder(method: str) -> str:
-        return seed_condition(base.seed, method)
 
     # One fit serves both, since a model adapts after it is fitted.
     if shared := trials(SOURCE_ONLY, model.adaptation or ""):
@@ -129,12 +123,10 @@ def _with_shots(base: Experiment, shots: Sequence[int], draws: int) -> Iterator[
 def _check_fit_for_adaptation(experiment: Experiment) -> None:
     [fit], classes = experiment.fits, experiment.label_map.classes
     if missing := [name for name in classes if name not in fit.classes]:
-        trained_on = (
-            " and ".join({each.config: None for each in fit.partition.train}) or "The source"
-        )
+        trained_on = " and ".join(dict.fromkeys(each.config for each in fit.partition.train))
         raise UABenchError(
-            f"{trained_on} has no training segment of the shared class {', '.join(missing)}. "
-            "Import more of it, or leave it out with a --mapping sheet."
+            f"{trained_on or 'The source'} has no training segment of the shared class "
+            f"{', '.join(missing)}. Import more of it, or leave it out with a --mapping sheet."
         )
 
 
@@ -163,11 +155,7 @@ def plan_adaptation(
         for s in stored.segments
         if s.config == source and (shots or s.split != "test")
     }
-    tested = (
-        [s for s in stored.segments if s.config == target]
-        if shots
-        else in_split(stored, "test", target)
-    )
+    tested = [s for s in stored.segments if s.config == target and (shots or s.split == "test")]
     if shared := sum(each.shared_audio in trained for each in tested if each.shared_audio):
         raise UABenchError(
             f"{shared:,} test segments of {target} come from recordings that {source} trains on. "
@@ -180,15 +168,8 @@ def plan_adaptation(
 
     def base(seed: int) -> Experiment:
         trial = Trial.within("", target, label_map.classes, seed=seed).but(source=source)
-        return Experiment(
-            sources,
-            label_map,
-            OtherConfig(source, target),
-            model,
-            [trial],
-            augmentations,
-            seed=seed,
-        )
+        splitter = OtherConfig(source, target)
+        return Experiment(sources, label_map, splitter, model, [trial], augmentations, seed=seed)
 
     experiments = [each for seed in seeds for each in _without_labels(base(seed), methods, weights)]
     if shots:
@@ -199,6 +180,7 @@ def plan_adaptation(
         front_end=sources.front_end.stored(),
         trials=[trial for each in experiments for trial in each.trials],
         mapping=mapping_title(mapping),
+        shared_classes={each.name: each.class_of for each in label_map.configs},
         penalty_weights=weights,
         caveats=band_caveats(sources),
         **augmentation_settings(augmentations),

@@ -62,9 +62,8 @@ def segment_step(configs: Sequence[StoredConfig]) -> int:
 def default_model(out: Path) -> str:
     """A stored assessment goes on with the model that it has."""
     stored = RunFolder(out).info.model if (out / "run.json").is_file() else {}
-    return (
-        QuickModel.family if stored.get("family") == QuickModel.family else defaults.ASSESSED_MODEL
-    )
+    is_quick = stored.get("family") == QuickModel.family
+    return QuickModel.family if is_quick else defaults.ASSESSED_MODEL
 
 
 def _commonest_class(sources: Sources, seed: int) -> list[Partition]:
@@ -168,33 +167,15 @@ def plan_assessment(
     if not segments:
         raise UABenchError(f"{stored.title} has no segment of the classes that --classes keeps.")
     description = model.describe(len({each.label for each in labelled.segments}))
-    trial, subject = (
-        own_trial(CONSTANT, label_map, protocol, labelled),
-        f"{description.title} model",
-    )
+    trial = own_trial(CONSTANT, label_map, protocol, labelled).but(model=CONSTANT)
+    subject = f"{description.title} model"
 
-    experiments = [
-        Experiment(
-            tested,
-            label_map,
-            _commonest_class,
-            model,
-            [trial.but(model=CONSTANT)],
-            keeps_models=False,
-        )
-    ]
+    constant = Experiment(tested, label_map, _commonest_class, model, [trial], keeps_models=False)
+    experiments = [constant]
     for name, other in others.items():
         its_trial = _trial_of_other(name, other, sources, label_map, mapping)
-        experiments.append(
-            Experiment(
-                tested,
-                label_map,
-                only_test,
-                other.load([model, *named]),
-                [its_trial],
-                keeps_models=False,
-            )
-        )
+        fitted = other.load([model, *named])
+        experiments.append(replace(constant, splitter=only_test, model=fitted, trials=[its_trial]))
     main = Experiment(
         sources,
         label_map,
@@ -213,18 +194,15 @@ def plan_assessment(
             main, splitter=train_on_all, trials=[], folder=Path(folder).name, keeps_models=True
         )
         repeats = _leakage_experiments(main, stored, unit, begun.trials if begun else [])
-        experiments += [
-            main,
-            final,
-            *(replace(e, folder=f"round-{at}") for at, e in enumerate(repeats, 2)),
-        ]
+        experiments += [main, final]
+        experiments += (replace(each, folder=f"round-{at}") for at, each in enumerate(repeats, 2))
 
     step = segment_step(list(stored.configs.values()))
     caveats = protocol_caveats(labelled, protocol, Partition(labelled.segments, segments))
     if step > 1:
         caveats.append(
             f"There are more than {MOST_SEGMENTS:,} segments, so one in {step} of each recording "
-            "was used."
+            "was used, evenly spread. `uabench ships train` uses them all."
         )
     settings = ExperimentSettings(
         front_end=stored.front_end.stored(),
@@ -246,7 +224,7 @@ def plan_assessment(
         record_diagnostics(run, labelled, labelled)
         write_spectra(run, labelled, others)
 
-    elsewhere = [RunData(**each.run.info.model_dump()) for each in others.values()]
+    elsewhere = [data for each in others.values() for data in each.training_data]
     return Plan(
         kinds.ASSESS,
         experiments,

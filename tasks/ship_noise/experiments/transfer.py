@@ -24,16 +24,11 @@ from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 from uabench_hf.tasks.ship_noise.trained import TrainedModel, model_title
 
 
-def _training_data(model: TrainedModel) -> list[RunData]:
-    own = (data for data in model.run.info.all_data if model.label_map.class_of(data.config))
-    return [RunData(**data.model_dump()) for data in own]
-
-
 def _target_names(models: Mapping[str, TrainedModel], folder: DatasetFolder) -> list[str]:
     digests = {info.name: info.digest for info in folder.index().configs}
     names = []
     for model in models.values():
-        for data in _training_data(model):
+        for data in model.training_data:
             if data.config not in digests:
                 warn(f"{folder} does not hold {data.config}, so it is a source and not a target.")
             elif digests[data.config] != data.digest:
@@ -47,13 +42,19 @@ def _target_names(models: Mapping[str, TrainedModel], folder: DatasetFolder) -> 
     return names
 
 
+def _if_evaluable(trial: Trial, segments: list[Segment]) -> list[Segment] | str:
+    if {each.label for each in segments}.isdisjoint(trial.mapped_labels):
+        return f"the test split has no {' or '.join(trial.classes)}"
+    return segments
+
+
 def _fair_segments(
     model: TrainedModel, trial: Trial, target: Sources, uses_all: bool, mapping: str
 ) -> list[Segment] | str:
     """Return the segments that a model can fairly be tested on, or else why there are none."""
     if trial.in_library:
         if ExperimentSettings.of(model.run.info).protocol.uses_frozen_split:
-            return in_split(target, "test")
+            return _if_evaluable(trial, in_split(target, "test"))
         return "the model was not trained on the frozen split, so it knows test recordings"
     if model.label_map.shares_corpus(LabelMap.of(target.infos)):
         return "they split one corpus, so the model may know the test recordings"
@@ -68,9 +69,7 @@ def _fair_segments(
     if not trial.classes:
         title = mapping_title(mapping)
         return f"they have no shared classes under the mapping {title} (--mapping chooses another)"
-    if {each.label for each in unheard}.isdisjoint(trial.mapped_labels):
-        return f"the test split has no {' or '.join(trial.classes)}"
-    return unheard
+    return _if_evaluable(trial, unheard)
 
 
 def plan_transfer(
@@ -101,11 +100,8 @@ def plan_transfer(
             if isinstance(segments, str):
                 left_out.append(f"{name} on {target.title}, as {segments}.")
                 continue
-            if (
-                uses_all
-                and not trial.in_library
-                and (heard := len(target.segments) - len(segments))
-            ):
+            heard = len(target.segments) - len(segments)
+            if heard and uses_all and not trial.in_library:
                 caveats.append(
                     f"{name} is not tested on {heard:,} segments of {target.title}, whose "
                     "groups it was trained on."
@@ -135,15 +131,9 @@ def plan_transfer(
         [(each.card.family, model_title(each.run.info)) for each in models.values()]
     )
     data = [RunData.of(each.infos[0]) for each in targets]
-    data += [each for model in models.values() for each in _training_data(model)]
+    data += [each for model in models.values() for each in model.training_data]
     description = Description(
         title, {"models": {name: each.identity() for name, each in models.items()}}
     )
-    return Plan(
-        kinds.TRANSFER,
-        experiments,
-        settings,
-        data,
-        description,
-        f"{title} (adapted)" if adapts else title,
-    )
+    default_name = f"{title} (adapted)" if adapts else title
+    return Plan(kinds.TRANSFER, experiments, settings, data, description, default_name)

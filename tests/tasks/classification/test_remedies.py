@@ -13,9 +13,11 @@ from tests.support.ship_runs import boat_sound, import_boats
 from tests.support.spies import heard
 from uabench_hf import Examples, UABenchError, ships
 from uabench_hf.model_adapters.classifiers.quick import SpectraEncoder, level_free
+from uabench_hf.report.ships.assess import model_caveats
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.classification.augmentations import AUGMENTATIONS
 from uabench_hf.tasks.classification.conditions import Condition
+from uabench_hf.tasks.ship_noise.trained import TrainedModel
 
 KINDS = ["tug", "motorboat", "passenger"] * 6
 LABELS = ["tug", "motorboat", "background"] * 6
@@ -186,3 +188,28 @@ def test_shots_are_whole_recordings_that_methods_share_and_never_test(data, spy,
     assert shots[0] != shots[1] and shots[0] < shots[2] and shots[1] < shots[3]
     with pytest.raises(UABenchError, match=r"needs 7 independent recordings.*south has 6"):
         ships.adapt("north", "south", shots=[1, 6], out=tmp_path / "many", **task)
+
+
+def test_an_adaptation_is_not_resumed_under_an_edited_mapping(data, tmp_path):
+    sheet = tmp_path / "speed.csv"
+    task = {"model": Nearest(), "methods": ["source-only"], "seeds": 1, "mapping": sheet}
+    rows = "label,shared_label\ntug,slow\nmotorboat,fast\nbackground,"
+    sheet.write_text(rows + "slow\n")
+    ships.adapt("north", "south", data=data, out=tmp_path / "run", **task)
+    sheet.write_text(rows + "fast\n")  # the same classes, and as many segments
+    with pytest.raises(UABenchError, match="shared_classes"):
+        ships.adapt("north", "south", data=data, out=tmp_path / "run", **task)
+
+
+def test_a_users_function_cannot_pass_for_a_built_in_control(data, spy, tmp_path):
+    def channel(samples):
+        return samples / 2
+
+    with pytest.raises(UABenchError, match="already called channel"):
+        ships.train("north", model=spy, controls=[channel], data=data, out=tmp_path)
+
+
+def test_a_model_of_several_configs_names_them_all(data, tmp_path):
+    ships.train(["north", "south"], model=Nearest(), data=data, out=tmp_path)
+    [caveat] = model_caveats(TrainedModel.at(tmp_path))
+    assert "recordings of north and recordings of south" in caveat

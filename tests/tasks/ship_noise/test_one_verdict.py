@@ -231,7 +231,7 @@ def test_a_verdict_says_what_was_done_to_the_audio(root, tmp_path, cli, monkeypa
     assert "mine (adapted, augment noise) is right on" in printed and "kHz" not in printed
     monkeypatch.setattr(assess, "MOST_SEGMENTS", 40)
     printed = cli("ships", "assess", "sea", *data, tmp_path / "assess").out
-    assert "only one in 2 segments" in printed and "percent of 36 segments" in printed
+    assert "one in 2 of each recording" in printed and "percent of 36 segments" in printed
 
 
 def test_the_page_of_several_runs_in_a_browser(root, tmp_path, monkeypatch):

@@ -111,7 +111,7 @@ def _shot_figure(shots: Shots, title: str) -> Figure:
                 shifted = places + 0.04 * (at - 1)
                 axes.plot(shifted, values, f"{'osD'[at]}-", color=f"C{at}", label=method)
                 axes.vlines(shifted, lows, highs, color=f"C{at}", alpha=0.6)
-            constant = 100 * shots["0"][SOURCE_ONLY]["verdict"]["reference"]
+            constant = 100 * shots["0"][SOURCE_ONLY][level]["constant_balanced_accuracy"]
             axes.axhline(constant, linestyle=":", color="grey", label="constant")
             axes.set_xticks(places, list(shots))
             axes.set(title=level.replace("_", " ").capitalize(), ylim=(-2, 102))

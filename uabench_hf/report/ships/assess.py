@@ -31,15 +31,15 @@ RECORDINGS_SHOWN = 200
 
 def model_caveats(model: TrainedModel) -> list[str]:
     """Return what someone should know before trusting a model's labels."""
-    info = model.run.info
-    used = info.all_data if info.kind == kinds.ADAPT else [info]
-    trained_on = " and ".join(data.config for data in used)
-    audio = "simulated audio" if info.origin == "generated" else "recordings"
+    trained_on = " and ".join(
+        f"{'simulated audio' if data.origin == 'generated' else 'recordings'} of {data.config}"
+        for data in model.training_data
+    )
     caveats = [
-        f"This model learnt from {audio} of {trained_on}. Whatever it hears, it answers one of: "
+        f"This model learnt from {trained_on}. Whatever it hears, it answers one of: "
         f"{', '.join(model.card.classes)}. Its scores rank those, and are not probabilities."
     ]
-    if info.kind == kinds.ASSESS and (model.run.path / "metrics.json").exists():
+    if model.run.info.kind == kinds.ASSESS and (model.run.path / "metrics.json").exists():
         [own] = contestants_in(model.run)
         answer = against_constant(own.tested.scores)
         caveats.append(f"On {own.title}, did it beat the best constant answer? {answer}")
@@ -119,11 +119,6 @@ def assessment_story(run: RunFolder, metrics: AssessScores) -> RunStory:
     if metrics["assessed"] not in metrics["models"]:
         verdicts.insert(0, _unassessed(metrics, task))
     verdicts += [*confound_warnings(metrics["confounds"]), *settings.caveats]
-    if settings.segment_step > 1:
-        verdicts.append(
-            f"There is so much audio that only one in {settings.segment_step} segments of each "
-            "recording was used, evenly spread. `uabench ships train` uses them all."
-        )
     lines = [Line([each.model], each.scores, league=task) for each in every]
     models = {each.model: metrics["models"][each.trial.model] for each in every}
 
