@@ -23,7 +23,7 @@ from uabench_hf.arrays import Floats
 from uabench_hf.dataset_scripts.ships.importing import import_library
 from uabench_hf.dataset_scripts.ships.registry import LOADERS
 from uabench_hf.store.dataset_folder import LocalFolder
-from uabench_hf.store.ship_segments import log_mel_batches
+from uabench_hf.store.ship_segments import segment_batches
 
 MINUTES = 10
 REPEATS = 5
@@ -64,7 +64,9 @@ def compare_stored(root: Path) -> None:
         config = import_library(LOADERS["deepship"], root, LocalFolder(Path(scratch)))
         worst_db, loaded, signal = 0.0, None, np.zeros(0)
         for split in config.info.splits:
-            features = (one for batch in log_mel_batches(config, split) for one in batch)
+            features = (
+                one for batch in map(log_mel, segment_batches(config, split)) for one in batch
+            )
             for row, ours in zip(config.table(split).to_pylist(), features, strict=True):
                 if row["source_file"] != loaded:
                     loaded = row["source_file"]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from uabench_hf.dataset_scripts.ships.mappings import coverage_of
-from uabench_hf.dataset_scripts.ships.registry import LIBRARIES
+from uabench_hf.dataset_scripts.ships.registry import LOADERS
 from uabench_hf.store.config_info import ConfigInfo, default_config
 from uabench_hf.store.dataset_folder import DatasetFolder
 
@@ -32,7 +32,9 @@ def _entry(info: ConfigInfo, is_default: bool) -> dict[str, Any]:
 def catalogue(folder: DatasetFolder) -> dict[str, Any]:
     configs = folder.index().configs
     names = [info.name for info in configs]
-    imports = {name: f"uabench import {name} PATH. {how}" for name, how in LIBRARIES.items()}
+    imports = {
+        name: f"uabench import {name} PATH. {each.how_to_obtain}" for name, each in LOADERS.items()
+    }
     return {
         "configs": [_entry(info, info.name == default_config(names)) for info in configs],
         "missing": {name: how for name, how in (_COMMANDS | imports).items() if name not in names},

@@ -13,7 +13,7 @@ from pyarrow import csv as arrow_csv
 from uabench_hf.dataset_scripts.ais.log_files import LogFile
 from uabench_hf.errors import UABenchError
 from uabench_hf.sheets import Column, SheetFile, open_sheet
-from uabench_hf.sheets.grids import text_grids
+from uabench_hf.sheets.grids import WORKBOOK_START, text_grids
 from uabench_hf.sheets.headers import Header, find_header
 from uabench_hf.sheets.text import decode_text
 
@@ -22,7 +22,6 @@ Cells = Mapping[str, pa.Array]
 
 _BLOCK_CHARACTERS = 4 << 20
 _WORKBOOK_ROWS = 20_000
-_WORKBOOK_START = b"PK\x03\x04"
 
 
 def _as_cells(rows: Sequence[Mapping[int, object]], positions: Mapping[str, int]) -> Cells:
@@ -36,30 +35,21 @@ def _as_cells(rows: Sequence[Mapping[int, object]], positions: Mapping[str, int]
 class LogTable:
     log: LogFile
     header: Header
-    is_utf16: bool = False
+    positions: Mapping[str, int]
+    is_utf16: bool
 
     @classmethod
     def of(cls, log: LogFile, columns: Mapping[str, Column], worksheet: str | None) -> "LogTable":
         start = log.start()
         is_utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        if start.startswith(_WORKBOOK_START):
+        if start.startswith(WORKBOOK_START):
             sheet = open_sheet(log.path, worksheet)
         else:
             # The start of a long file may end within a character.
             text = decode_text(start if is_utf16 else start.rpartition(b"\n")[0] or start, log.path)
             sheet = SheetFile(log.path, text_grids(log.path, text), text)
         header = find_header(log.path, sheet.grids, columns)
-        for role, (at, *repeats) in header.positions.items():
-            if repeats:
-                raise UABenchError(
-                    f"{log.path} has two columns for {role}: {header.names[at]!r} and "
-                    f"{header.names[repeats[0]]!r}. Remove or rename one."
-                )
-        return cls(log, header, is_utf16)
-
-    @property
-    def positions(self) -> dict[str, int]:
-        return {role: found[0] for role, found in self.header.positions.items()}
+        return cls(log, header, header.single_positions(log.path), is_utf16)
 
     @property
     def headers(self) -> dict[str, str]:

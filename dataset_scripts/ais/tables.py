@@ -24,6 +24,7 @@ from uabench_hf.dataset_scripts.ais.table_cells import (
 )
 from uabench_hf.dataset_scripts.ais.table_rows import Cells, LogTable
 from uabench_hf.dataset_scripts.ais.traffic import Reports, near
+from uabench_hf.dataset_scripts.annotations.clock import says_utc
 from uabench_hf.errors import UABenchError
 from uabench_hf.sheets import Column, name_key
 
@@ -79,7 +80,7 @@ def _columns(named: Mapping[str, str]) -> dict[str, Column]:
 
 def _zone_of(table: LogTable, stated: tzinfo | None) -> tzinfo:
     header = table.headers["time"]
-    if re.search(r"(?i)(utc|gmt)(?! ?[+-] ?\d)", header):
+    if says_utc(header):
         return UTC
     if stated is None and re.search(r"(?i)local|utc|gmt|\([A-Z]{1,3}[SDE]T\)", header):
         raise UABenchError(

@@ -6,7 +6,6 @@ the annotation that it replaces, and each reviewer has a column of True and Fals
 """
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from uabench_hf.dataset_scripts.annotations.annotation import (
     Annotation,
@@ -16,6 +15,7 @@ from uabench_hf.dataset_scripts.annotations.annotation import (
     Reading,
     ReadingOptions,
 )
+from uabench_hf.dataset_scripts.annotations.audio_folder import AudioFolder
 from uabench_hf.dataset_scripts.annotations.clock import ClockCells, in_utc
 from uabench_hf.dataset_scripts.annotations.columns import (
     NAMES,
@@ -27,9 +27,6 @@ from uabench_hf.dataset_scripts.annotations.columns import (
 )
 from uabench_hf.dataset_scripts.annotations.unread_columns import NO, YES, check_unread_columns
 from uabench_hf.sheets import Column, Row, Sheet, SheetFile, name_key
-
-if TYPE_CHECKING:
-    from uabench_hf.dataset_scripts.annotations.audio_folder import AudioFolder
 
 _NAMES = {
     "file": ("filename",),
@@ -85,7 +82,7 @@ def _is_rejected(row: Row, reviewers: list[str]) -> bool:
     return -1 in votes and sum(votes) <= 0
 
 
-def read(file: SheetFile, options: ReadingOptions, audio: "AudioFolder") -> Reading:
+def read(file: SheetFile, options: ReadingOptions, audio: AudioFolder) -> Reading:
     sheet = read_rows(file, columns_for(_NAMES, options.headers, ["file", "label"]), options)
     reviewers = _reviewers(sheet)
     others = [name for name in sheet.other_headers if not _is_own(name) and name not in reviewers]

@@ -41,6 +41,11 @@ def time_zone(text: str) -> tzinfo:
     return ZoneInfo(places[text.casefold()])
 
 
+def says_utc(header: str) -> bool:
+    """Whether a column's header names UTC itself, and not an offset from it."""
+    return bool(re.search(r"(?i)(utc|gmt)(?! ?[+-] ?\d)", header))
+
+
 def in_utc(moment: datetime, zone: tzinfo | None, whose: str, flag: str) -> datetime:
     """Return the moment in UTC. `zone` applies only if the moment has none of its own."""
     if moment.tzinfo is None:

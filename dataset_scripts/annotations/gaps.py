@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uabench_hf.acoustics.recordings import AudioFile
-from uabench_hf.errors import UABenchError, os_errors
+from uabench_hf.errors import UABenchError
 
 _HEADER_BYTES = 1 << 15
 # A HARP's clock has milliseconds, and drifts a little from its sampling.
@@ -99,7 +99,7 @@ def _audiomoth_blocks(file: AudioFile, header: bytes) -> Iterator[_Block]:
 
 
 def _blocks(file: AudioFile) -> list[_Block]:
-    with os_errors(), file.path.open("rb") as stream:
+    with file.path.open("rb") as stream:
         header = stream.read(_HEADER_BYTES)
     is_wav = header.startswith(b"RIFF")
     is_xwav = header[36:40] == b"harp" or (".x." in file.path.name.lower() and b"harp" in header)

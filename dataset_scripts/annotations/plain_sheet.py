@@ -1,9 +1,7 @@
 """Any other sheet of labels, whose columns are found by their usual names."""
 
-import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
 
 from uabench_hf.dataset_scripts.annotations.annotation import (
     Annotation,
@@ -13,11 +11,13 @@ from uabench_hf.dataset_scripts.annotations.annotation import (
     Reading,
     ReadingOptions,
 )
+from uabench_hf.dataset_scripts.annotations.audio_folder import AudioFolder
 from uabench_hf.dataset_scripts.annotations.clock import (
     ClockCells,
     has_date,
     in_utc,
     may_be_excel_date,
+    says_utc,
 )
 from uabench_hf.dataset_scripts.annotations.columns import (
     NAMES,
@@ -31,9 +31,6 @@ from uabench_hf.dataset_scripts.annotations.time_cells import MINUTES_SECONDS, s
 from uabench_hf.dataset_scripts.annotations.unread_columns import Timing, check_unread_columns
 from uabench_hf.errors import UABenchError
 from uabench_hf.sheets import Row, Sheet, SheetFile, name_key
-
-if TYPE_CHECKING:
-    from uabench_hf.dataset_scripts.annotations.audio_folder import AudioFolder
 
 _CLOCK_FORMS = (
     "iso {} time",
@@ -59,12 +56,11 @@ _DATE_NAMES = {
 }
 _EXCEL_HOURS = "Excel takes 1:30 for an hour and a half; for 90 s, type 0:01:30."
 _LONGEST_OVER_MIDNIGHT = timedelta(hours=12)
-_SAYS_UTC = re.compile(r"(?i)(utc|gmt)(?! ?[+-] ?\d)")
 _MAX_DURATION_S = 10**9
 
 
 def _usual_names(
-    headers: list[str], has_files: bool, audio: "AudioFolder"
+    headers: list[str], has_files: bool, audio: AudioFolder
 ) -> dict[str, tuple[str, ...]]:
     """Return the names to look for, some of which have a meaning only beside others."""
     usual, clock = columns_for(NAMES, {}, []), columns_for(_CLOCK_NAMES, {}, [])
@@ -83,7 +79,7 @@ def _usual_names(
     return names
 
 
-def _read_columns(file: SheetFile, options: ReadingOptions, audio: "AudioFolder") -> Sheet:
+def _read_columns(file: SheetFile, options: ReadingOptions, audio: AudioFolder) -> Sheet:
     named = dict(options.headers)
     required = ["file", "label"]
     headers = file.headers_with(columns_for(NAMES, named, required))
@@ -161,8 +157,8 @@ def _check_not_minutes(row: Row, sheet: Sheet, end_s: float, length_s: float | N
 
 def _clock_span(row: Row, sheet: Sheet, clock: ClockCells, options: ReadingOptions) -> ClockSpan:
     def utc(moment: datetime, role: str) -> datetime:
-        says_utc = any(_SAYS_UTC.search(sheet.headers[end]) for end in ("start", role))
-        zone = UTC if says_utc else options.zone
+        is_utc = any(says_utc(sheet.headers[end]) for end in ("start", role))
+        zone = UTC if is_utc else options.zone
         return in_utc(moment, zone, f"{row.where}: {sheet.headers[role]}", "--label-time-zone")
 
     local_start = clock.moment(row, "start")
@@ -183,7 +179,7 @@ def _clock_span(row: Row, sheet: Sheet, clock: ClockCells, options: ReadingOptio
 
 
 def read(
-    file: SheetFile, options: ReadingOptions, audio: "AudioFolder", is_named_after_audio: bool
+    file: SheetFile, options: ReadingOptions, audio: AudioFolder, is_named_after_audio: bool
 ) -> Reading:
     sheet = _with_one_end(_read_columns(file, options, audio), options)
     has_files, has_start = "file" in sheet.headers, "start" in sheet.headers

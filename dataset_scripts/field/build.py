@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from pydantic import JsonValue
 
 from uabench_hf.console import format_bytes, note, warn
-from uabench_hf.dataset_scripts.citations import UA_BENCH as UA_BENCH_CITATION
+from uabench_hf.dataset_scripts.citations import UA_BENCH_CITATION
 from uabench_hf.dataset_scripts.field.classes import FieldClasses, field_classes
 from uabench_hf.dataset_scripts.field.clips import EXTRA_DTYPES, LEVEL_DBFS, FieldShard
 from uabench_hf.dataset_scripts.field.plan import FieldPlan, plan_field

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from uabench_hf.console import format_bytes, note, progress, warn
-from uabench_hf.dataset_scripts.citations import UA_BENCH
+from uabench_hf.dataset_scripts.citations import UA_BENCH_CITATION
 from uabench_hf.dataset_scripts.official import archive
 from uabench_hf.dataset_scripts.official.clips import ClipFacts, ClipShard, inspect_clip
 from uabench_hf.dataset_scripts.official.layout import Manifest, find_parts
@@ -185,7 +185,7 @@ def _import_part(
             classes=list(L3_NAMES),
             redistributable=False,
             licence="None is stated for the data; ask its authors.",
-            citations=[UA_BENCH],
+            citations=[UA_BENCH_CITATION],
             caveats=warnings,
             settings=settings,
             statistics=statistics,

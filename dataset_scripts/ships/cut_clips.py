@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from uabench_hf.dataset_scripts.annotations.recorder_names import start_time_in
 from uabench_hf.dataset_scripts.ships.library import SPLIT_OF_FOLDER, Recording, label_key
 from uabench_hf.errors import UABenchError
+from uabench_hf.store.config_info import ConfigInfo
 
 if TYPE_CHECKING:
     from uabench_hf.dataset_scripts.ships.scan import Scanned
@@ -155,3 +156,10 @@ def cut_clips_warning(scanned: Sequence["Scanned"]) -> str | None:
         "splits, scores will be far too high, so they get no verdict. Give each file's source in "
         "a sheet's `recording` column, or with --recording-pattern."
     )
+
+
+def cut_caveats(info: ConfigInfo, held_out: str | None) -> list[str]:
+    """Return a config's stored warning of cuts, unless more than recordings are held out."""
+    if (held_out or info.settings.get("group_by", "recording")) != "recording":
+        return []
+    return [each for each in info.caveats if each.startswith(LOOKS_LIKE_CUTS)]

@@ -7,8 +7,9 @@ from pathlib import Path
 from uabench_hf.dataset_scripts.ships.library import label_key
 from uabench_hf.errors import nearest_hint, problem_list
 from uabench_hf.sheets import Column, name_key, read_sheet
+from uabench_hf.sheets.cells import plain_number
 
-_LEFT_OUT = ("", "-", "none", "excluded", "exclude", "na", "n/a")
+_LEFT_OUT = ("", "-", "none", "excluded", "exclude", "na", "n/a", "nan", "<na>", "null")
 _LABEL_NAMES = ("label", "your label", "source label", "original", "from")
 _CLASS_NAMES = ("shared_label", "shared", "shared class", "new class", "new label", "maps to", "to")
 
@@ -21,6 +22,11 @@ class LabelRow:
     shared_label: str | None
     """The label's class. None leaves the label out."""
     reason: str = ""
+
+
+def _class_key(text: str) -> str:
+    """Other punctuation may tell classes apart, as in "<50 m" and ">50 m"."""
+    return label_key(plain_number(text).replace("_", "").rstrip("."))
 
 
 def read_label_sheet(path: Path, column: str, known_classes: Iterable[str] = ()) -> list[LabelRow]:
@@ -40,9 +46,7 @@ def read_label_sheet(path: Path, column: str, known_classes: Iterable[str] = ())
     problems = []
     for row in read_sheet(path, columns).rows:
         text = row.text("class")
-        name = known.get(name_key(text)) or spelling.setdefault(
-            label_key(text.replace("_", "")), text
-        )
+        name = known.get(name_key(text)) or spelling.setdefault(_class_key(text), text)
         is_left_out = label_key(text) in _LEFT_OUT
         entry = LabelRow(
             row.text("library").casefold(), row.text("label"), None if is_left_out else name

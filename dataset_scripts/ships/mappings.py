@@ -70,8 +70,6 @@ class ConfigLabels(BaseModel):
 
 @cache
 def named_rows(name: str) -> tuple[LabelRow, ...]:
-    if name not in (*NAMED_MAPPINGS, UA_BENCH_MAPPING):
-        raise unknown_name("mapping (it is not a file either)", name, NAMED_MAPPINGS)
     with Path(__file__).with_name("mappings.csv").open(encoding="utf-8", newline="") as file:
         return tuple(
             LabelRow(row["library"], row["label"], row["shared_label"] or None, row["reason"])

@@ -6,5 +6,3 @@ LOADERS = {
     script.LIBRARY.name: script.LIBRARY
     for script in (oceanship, qiandaoear22, vtuad, shipsear, deepship)
 }
-LIBRARIES = {name: library.how_to_obtain for name, library in LOADERS.items()}
-"""How to obtain each."""

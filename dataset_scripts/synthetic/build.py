@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from uabench_hf.arrays import Ints
 from uabench_hf.console import format_bytes, note
-from uabench_hf.dataset_scripts.citations import UA_BENCH
+from uabench_hf.dataset_scripts.citations import UA_BENCH_CITATION
 from uabench_hf.dataset_scripts.synthetic.corpus import Corpus, without_prose
 from uabench_hf.dataset_scripts.synthetic.plan import PARAMETER_DTYPES, PlanJob
 from uabench_hf.dataset_scripts.synthetic.plan_files import PlanFiles, unpack_plan
@@ -143,7 +143,7 @@ def _write_config(
             for split, rows in splits.items()
         }
         all_jobs = [job for each in jobs.values() for job in each]
-        bytes_per_frame = with_audio * PCM_BYTES_PER_FRAME * _FLAC_SHARE
+        bytes_per_frame = PCM_BYTES_PER_FRAME * _FLAC_SHARE if with_audio else 0
         frames = plan["frames"].to_numpy()
         needed_bytes = sum(
             job.size * _INDEX_BYTES_PER_ROW + frames[job.rows].sum() * bytes_per_frame
@@ -216,7 +216,7 @@ def build_corpus(
                     redistributable=True,
                     licence="Apache-2.0",
                     has_audio=part != "index",
-                    citations=[UA_BENCH],
+                    citations=[UA_BENCH_CITATION],
                     caveats=corpus.recipe.caveats,
                     settings=corpus.settings(),
                     statistics=statistics,

@@ -118,7 +118,3 @@ def reference_explanation(leaf: Leaf, signal: ActiveSource | ShipSource, draws: 
         direction = "up" if isinstance(signal, Chirp) and signal.upward else "down"
         cues = [cue.format(direction) for cue in _ACTIVE_CUES[leaf.name]]
     return draws.choice(_FRAMES).format(*cues, l1=_L1_PHRASES[leaf.l1], l2=_L2_PHRASES[leaf.l2])
-
-
-def reference_letters(leaf: Leaf) -> list[str]:
-    return UA_BENCH.letters(leaf)

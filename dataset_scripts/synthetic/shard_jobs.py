@@ -12,15 +12,11 @@ import pyarrow as pa
 from uabench_hf.arrays import Ints
 from uabench_hf.dataset_scripts.synthetic.corpus import Corpus, without_prose
 from uabench_hf.dataset_scripts.synthetic.plan_files import PlanFiles
-from uabench_hf.dataset_scripts.synthetic.questions import (
-    TEMPLATE_COUNT,
-    questions,
-    reference_letters,
-)
+from uabench_hf.dataset_scripts.synthetic.questions import TEMPLATE_COUNT, questions
 from uabench_hf.files import json_sha256
 from uabench_hf.store.config_info import content_digest
 from uabench_hf.store.shards import audio_cell, write_shard
-from uabench_hf.taxonomy import L1_NAMES, L3_NAMES, LEAVES
+from uabench_hf.taxonomy import L1_NAMES, L3_NAMES, LEAVES, UA_BENCH
 
 PCM_BYTES_PER_FRAME = 2
 MAX_SHARD_BYTES = 256 << 20
@@ -35,7 +31,7 @@ def _with_dialogues(plan: pa.Table) -> pa.Table:
     leaves = plan["l3"].to_numpy()
     wordings = [questions(l1, template) for l1 in L1_NAMES for template in range(TEMPLATE_COUNT)]
     wording_of = plan["l1"].to_numpy() * TEMPLATE_COUNT + plan["template"].to_numpy()
-    letters = [reference_letters(leaf) for leaf in LEAVES]
+    letters = [UA_BENCH.letters(leaf) for leaf in LEAVES]
     answers = [
         [*letters[leaf], explanation]
         for leaf, explanation in zip(leaves, plan["explanation"].to_pylist(), strict=True)

@@ -14,7 +14,7 @@ from uabench_hf.tasks.classification.segments import Segment
 AnswerField = Literal["predicted", "restricted"]
 
 
-class Row(TypedDict):
+class ShipRow(TypedDict):
     id: str
     condition: str
     label: str
@@ -34,7 +34,7 @@ class Answer(TypedDict):
     """Of each of the model's classes, in the order of the trial's `answers`."""
 
 
-class AnswerRow(Row, Answer):
+class AnswerRow(ShipRow, Answer):
     recording: NotRequired[str]
     site: NotRequired[str | None]
     cut: NotRequired[str]
@@ -47,11 +47,11 @@ class AnswerRow(Row, Answer):
     offset_s: NotRequired[float]
 
 
-class SpectrumRow(Row):
+class SpectrumRow(ShipRow):
     spectrum_db: list[float]
 
 
-AnyRow = TypeVar("AnyRow", bound=Row)
+AnyRow = TypeVar("AnyRow", bound=ShipRow)
 
 
 def answer_row(segment: Segment, condition: str, answer: Answer) -> AnswerRow:

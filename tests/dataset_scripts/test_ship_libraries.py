@@ -14,6 +14,7 @@ from datasets import load_dataset
 
 from tests.support import ship_trees as trees
 from tests.support.ship_trees import by_file, read_rows, stored, write_audio, write_rows
+from uabench_hf.acoustics.logmel import log_mel
 from uabench_hf.acoustics.recordings import probe, resampled_length, segment_count
 from uabench_hf.dataset_scripts.ships import deepship, oceanship, shipsear, vtuad
 from uabench_hf.dataset_scripts.ships.importing import import_library
@@ -21,7 +22,7 @@ from uabench_hf.dataset_scripts.ships.mappings import library_mapping
 from uabench_hf.dataset_scripts.ships.registry import LOADERS
 from uabench_hf.dataset_scripts.ships.splits import merge_groups, split_recordings
 from uabench_hf.store.dataset_folder import LocalFolder
-from uabench_hf.store.ship_segments import log_mel_batches
+from uabench_hf.store.ship_segments import segment_batches
 
 WITH_REAL_NAMES = [
     *(trees.oceanship_with_table, trees.qiandaoear22, trees.vtuad_strict, trees.vtuad_container),
@@ -124,7 +125,9 @@ def test_stored_features_match_librosa_on_the_real_recordings(imported):
     tree = imported(trees.deepship_real)
     signals = {name: librosa.load(tree.root / name, sr=16_000)[0] for name in tree.labels}
     batches = [
-        batch for split in tree.config.info.splits for batch in log_mel_batches(tree.config, split)
+        batch
+        for split in tree.config.info.splits
+        for batch in map(log_mel, segment_batches(tree.config, split))
     ]
     for row, ours in zip(tree.rows, np.concatenate(batches), strict=True):
         segment = signals[row["source_file"]][round(row["offset_s"] * 16_000) :][:48_000]

@@ -1,9 +1,11 @@
 import pytest
 
 from tests.support.ship_trees import write_rows
-from uabench_hf.dataset_scripts.ships import coverage_of, mappings
+from uabench_hf.dataset_scripts.ships import mappings
+from uabench_hf.dataset_scripts.ships.label_sheets import read_label_sheet
 from uabench_hf.dataset_scripts.ships.mappings import (
     NAMED_MAPPINGS,
+    coverage_of,
     library_mapping,
     named_rows,
     propose_mapping,
@@ -83,6 +85,15 @@ def test_a_sheet_of_ones_own_labels_maps_the_libraries_too(tmp_path, content):
         "motorboat": "small_fast_craft",
         "tugboat": "tug",
     }
+
+
+def test_a_class_in_two_spellings_is_one_and_nan_is_none(tmp_path):
+    classes = ["ship", "Ship.", "1", "1.0", "NaN", "<50 m", ">50 m"]
+    path = write_rows(
+        tmp_path / "classes.csv", [["label", "class"], *zip("abcdefg", classes, strict=True)]
+    )
+    read = [row.shared_label for row in read_label_sheet(path, "class")]
+    assert read == ["ship", "ship", "1", "1", None, "<50 m", ">50 m"]
 
 
 def test_a_library_column_overrides_one_library(tmp_path):

@@ -11,10 +11,9 @@ import uabench_hf
 from tests.support.labels import listed, write_files, write_folder
 from tests.support.ship_runs import boat_sound
 from tests.support.ship_trees import stored
-from uabench_hf import ships
+from uabench_hf import leaderboard, ships
 from uabench_hf.acoustics.front_end import PAPER_FRONT_END
-from uabench_hf.dataset_scripts.ships import LOOKS_LIKE_CUTS
-from uabench_hf.dataset_scripts.ships.cut_clips import cut_clips_warning
+from uabench_hf.dataset_scripts.ships.cut_clips import LOOKS_LIKE_CUTS, cut_clips_warning
 from uabench_hf.dataset_scripts.ships.library import Recording
 from uabench_hf.dataset_scripts.ships.overlaps import LabelledSpan, disjoint
 from uabench_hf.dataset_scripts.ships.scan import scan
@@ -85,6 +84,8 @@ def test_cuts_of_unknown_recordings_earn_no_yes(tmp_path, pattern, answer):
     imported(tmp_path, recording_pattern=pattern, workers=1)
     run = ships.train("own", model="quick", folds=2, data=tmp_path / "data", out=tmp_path / "run")
     assert run.metrics["overall"]["verdict"]["answer"] == answer
+    [entry] = leaderboard(run.path, data=tmp_path / "data").entries
+    assert entry["beats_constant"] == answer
 
 
 @pytest.mark.parametrize(

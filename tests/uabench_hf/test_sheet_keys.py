@@ -6,9 +6,13 @@ from tests.support.labels import listed, write_files, write_folder
 from tests.support.ship_trees import write_rows
 from uabench_hf.errors import UABenchError
 from uabench_hf.sheets import Column, read_sheet
-from uabench_hf.sheets.keys import day_key, day_keys, site_key, vessel_key
+from uabench_hf.sheets.keys import day_keys, site_key, vessel_key
 
 WIDE_TWO = "\N{FULLWIDTH DIGIT TWO}"
+
+
+def day_key(text):
+    return day_keys([text or ""])[text or ""]
 
 
 @pytest.mark.parametrize(

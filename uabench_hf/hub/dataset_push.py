@@ -45,6 +45,7 @@ from uabench_hf.store.versioned import read_versioned
 
 MANIFESTS_FILE = "manifests.json"
 RIGHTS_FLAG = "--i-have-the-right-to-share-audio"
+_LABEL_FLAGS = {"table": "--labels SHEET", "ais": "--log LOG --position LAT,LON --radius-m M"}
 
 
 class ManifestInfo(BaseModel):
@@ -65,7 +66,7 @@ class ManifestInfo(BaseModel):
         return cls(
             **info.model_dump(include={"name", "digest", "provenance", "licence", "citations"}),
             rows={split: info.rows(split) for split in info.splits},
-            importer="table" if info.origin == "user" else str(library),
+            importer=str(library),
             file=manifest.model_copy(update={"path": f"manifests/{info.name}.json"}),
         )
 
@@ -122,7 +123,8 @@ def _manifest_section(info: ManifestInfo, repository: str) -> list[str]:
         f"Licence: {info.licence}",
         *(f"Cite: {c}" for c in info.citations),
     ]
-    own = f" --labels SHEET --name {info.name}" if info.importer == "table" else ""
+    labels = _LABEL_FLAGS.get(info.importer)
+    own = f" {labels} --name {info.name}" if labels else ""
     commands = (
         f"hf download {repository} {info.file.path} --repo-type dataset --local-dir .\n"
         f"uabench import {info.importer} PATH{own} --split-file {info.file.path}"

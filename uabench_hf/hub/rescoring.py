@@ -4,12 +4,11 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
 from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.hub.submission import DialogueSubmission, SubmittedDialogue
 from uabench_hf.hub.submission_fields import Benchmark
-from uabench_hf.hub.veiled_ids import unveiled
+from uabench_hf.hub.veiled_ids import Answer, unveiled
 from uabench_hf.scoring.intervals import Estimate
 from uabench_hf.scoring.verdict import Verdict
 from uabench_hf.store.config_info import ConfigInfo
@@ -98,57 +97,46 @@ class Truth:
         self.used: list[ConfigInfo] = []
         """The configs that entries have been scored against."""
 
-    def config(self, benchmark: Benchmark, kind: str) -> StoredConfig:
-        """Return a config with the benchmark's digest."""
+    def config(self, benchmark: Benchmark, kind: str, split: str | None) -> StoredConfig:
+        """Return a config that has the benchmark's digest and, if one is named, the split."""
         for config in self._configs:
-            if (config.info.digest, config.info.kind) == (benchmark.digest, kind):
-                self.used.append(config.info)
+            info = config.info
+            if (info.digest, info.kind) == (benchmark.digest, kind) and split in (
+                None,
+                *info.splits,
+            ):
+                self.used.append(info)
                 return config
+        part = f"{split} split of " if split else ""
         raise SetAside(
-            f"It cannot be checked: --data holds no {benchmark.config} with digest "
+            f"It cannot be checked: --data holds no {part}{benchmark.config} with digest "
             f"{benchmark.digest[:12]}."
         )
 
-    def with_split(self, benchmark: Benchmark, kind: str, split: str) -> StoredConfig:
-        found = [
-            config
-            for config in self._configs
-            if (config.info.digest, config.info.kind) == (benchmark.digest, kind)
-            and split in config.info.splits
-        ]
-        if not found:
-            raise SetAside(
-                f"It cannot be checked: --data holds no {split} split of {benchmark.config} with "
-                f"digest {benchmark.digest[:12]}."
-            )
-        self.used.append(found[0].info)
-        return found[0]
-
-    def of(
-        self, benchmark: Benchmark, kind: str, split: str
-    ) -> tuple[ConfigInfo, list[Prediction]]:
-        """Return the config with the benchmark's digest, and its rows' id, label and group."""
-        config = self.with_split(benchmark, kind, split)
-        if (benchmark.digest, split) not in self._rows:
-            is_dialogue = kind == "dialogue"
-            columns = ["id", "l3", "source_id"] if is_dialogue else ["id", "label", "group"]
-            table = config.table(split, columns)
-            self._rows[benchmark.digest, split] = [
-                {"id": record_id, "label": config.info.classes[label], "group": group}
-                for record_id, label, group in zip(
-                    *(table[column].to_pylist() for column in columns), strict=True
-                )
+    def records(self, config: StoredConfig, split: str) -> list[Prediction]:
+        """Return the id, label and group of each record of a dialogue config."""
+        key = config.info.digest, split
+        if key not in self._rows:
+            self._rows[key] = [
+                {
+                    "id": row["id"],
+                    "label": config.info.classes[row["l3"]],
+                    "group": row["source_id"],
+                }
+                for row in config.table(split, ["id", "l3", "source_id"]).to_pylist()
             ]
-        return config.info, self._rows[benchmark.digest, split]
+        return self._rows[key]
 
 
-def check_ids(predictions: Mapping[str, Any], rows: Sequence[Prediction]) -> None:
-    ids = {row["id"] for row in rows}
-    if predictions.keys() != ids:
+def by_id(submitted: Mapping[str, Answer], ids: Sequence[str]) -> Mapping[str, Answer]:
+    """Return the predictions unveiled, refusing those that are not of exactly these ids."""
+    predictions, wanted = unveiled(submitted, ids), set(ids)
+    if predictions.keys() != wanted:
         raise SetAside(
-            f"It lacks {len(ids - predictions.keys()):,} of the dataset's {len(ids):,} ids, and "
-            f"has {len(predictions.keys() - ids):,} that the dataset lacks."
+            f"It lacks {len(wanted - predictions.keys()):,} of the dataset's {len(wanted):,} ids, "
+            f"and has {len(predictions.keys() - wanted):,} that the dataset lacks."
         )
+    return predictions
 
 
 def check_claims(claimed: Mapping[str, float | None], found: Mapping[str, Estimate]) -> None:
@@ -172,8 +160,7 @@ def _condition_rows(
     if condition not in CONDITIONS:
         raise unknown_name("condition", condition, CONDITIONS)
     protocol, ids = submission.protocol, [record["id"] for record in records]
-    replies = unveiled(submission.predictions[condition], ids)
-    check_ids(replies, records)
+    replies = by_id(submission.predictions[condition], ids)
     outcomes = unveiled((submission.outcomes or {}).get(condition, {}), ids)
     decoded = unveiled((submission.decoded or {}).get(condition, {}), ids)
     repeats = unveiled((submission.repeats or {}).get(condition, {}), ids)
@@ -209,7 +196,7 @@ def _submitted_rows(
 def question_entry(submission: DialogueSubmission, truth: Truth) -> Entry:
     """Choose the records and their answers again, by the questions in the protocol."""
     protocol, questions = submission.protocol, questions_in(submission.protocol)
-    config = truth.with_split(submission.benchmark, "dialogue", protocol.split)
+    config = truth.config(submission.benchmark, "dialogue", protocol.split)
     info, stored = config.info, Records(config, protocol.split)
     with entrys_fault():
         asked = first_rounds(rounds_of(questions, config, protocol.split, stored), None)
@@ -239,7 +226,8 @@ def question_entry(submission: DialogueSubmission, truth: Truth) -> Entry:
 
 def dialogue_entry(submission: DialogueSubmission, truth: Truth) -> Entry:
     protocol = submission.protocol
-    info, records = truth.of(submission.benchmark, "dialogue", protocol.split)
+    config = truth.config(submission.benchmark, "dialogue", protocol.split)
+    info, records = config.info, truth.records(config, protocol.split)
     taxonomy = taxonomy_of(info)
     with entrys_fault():
         orders = [letterings(protocol, each["label"], each["id"], taxonomy) for each in records]

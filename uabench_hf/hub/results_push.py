@@ -16,11 +16,7 @@ from uabench_hf.hub.leaderboard_files import EMPTY_CARD
 from uabench_hf.hub.repository import Change, Outcome, Publisher, Repository, Snapshot
 from uabench_hf.hub.rescoring import entry_marks
 from uabench_hf.hub.ship_rescoring import protocol_key
-from uabench_hf.hub.submission import (
-    DialogueSubmission,
-    Submission,
-    submission_file,
-)
+from uabench_hf.hub.submission import DialogueSubmission, Submission, submission_file
 from uabench_hf.hub.submission_fields import Benchmark
 from uabench_hf.report.dialogue.summary import ACCURACIES
 from uabench_hf.store.card_edits import CARD_FILE, ExistingCard
@@ -59,8 +55,7 @@ def _results(submission: Submission) -> Iterator[_Result]:
     for each in submission.directions:
         for score, value in each.scores.items():
             task = f"from_{each.source}_{protocol_key(each)}_{score}"
-            is_trained = each.source == each.benchmark.config
-            yield _Result(each.model, each.benchmark, task, value, is_trained)
+            yield _Result(each.model, each.benchmark, task, value, each.trained_on_benchmark)
 
 
 def _title(verb: str, paths: Sequence[str]) -> str:
@@ -158,8 +153,8 @@ def push_results(
     board = Repository(to, "dataset")
     submissions, files = {}, {}
     for submission in entries:
-        path, files_content = submission_file(submission)
-        submissions[path], files[path] = submission, files_content
+        path, content = submission_file(submission)
+        submissions[path], files[path] = submission, content
 
     def board_change(snapshot: Snapshot) -> Change:
         has_card = as_pr or CARD_FILE in snapshot.files

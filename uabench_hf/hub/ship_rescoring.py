@@ -1,7 +1,6 @@
 """Scoring a ship submission's predictions against the dataset's own ids, labels and groups."""
 
-from dataclasses import replace
-
+from uabench_hf.dataset_scripts.ships.cut_clips import cut_caveats
 from uabench_hf.dataset_scripts.ships.label_map import SHIPSEAR_CLASSES
 from uabench_hf.files import json_sha256
 from uabench_hf.hub.rescoring import (
@@ -9,12 +8,11 @@ from uabench_hf.hub.rescoring import (
     Entry,
     SetAside,
     Truth,
+    by_id,
     check_claims,
-    check_ids,
     entrys_fault,
 )
 from uabench_hf.hub.ship_submission import TRANSFER_SCORES, SubmittedDirection
-from uabench_hf.hub.veiled_ids import unveiled
 from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.tasks.classification.protocol import EVERY_SEGMENT, Protocol
@@ -22,7 +20,7 @@ from uabench_hf.tasks.classification.rows import answer_row
 from uabench_hf.tasks.classification.segments import Segment, read_segments
 from uabench_hf.tasks.classification.sources import Sources, is_known
 from uabench_hf.tasks.classification.trial import Trial
-from uabench_hf.tasks.ship_noise.scores.tested import Tested, leak_reason
+from uabench_hf.tasks.ship_noise.scores.tested import Tested, untestable_reason
 
 
 def mapping_key(submitted: SubmittedDirection) -> str:
@@ -83,13 +81,9 @@ def _board(submitted: SubmittedDirection, trial: Trial, info: ConfigInfo) -> Boa
 
 
 def transfer_entry(submitted: SubmittedDirection, truth: Truth) -> Entry:
-    config = truth.config(submitted.benchmark, "ships")
-    info = config.info
-    if submitted.protocol is None and "test" not in info.splits:
-        raise SetAside(f"It cannot be checked: {info.name} has no test split.")
-    segments = _tested_segments(submitted, config)
-    answers = unveiled(submitted.predictions, [segment.id for segment in segments])
-    check_ids(answers, [{"id": segment.id} for segment in segments])
+    config = truth.config(submitted.benchmark, "ships", None if submitted.protocol else "test")
+    info, segments = config.info, _tested_segments(submitted, config)
+    answers = by_id(submitted.predictions, [segment.id for segment in segments])
     trial = Trial(
         condition="",
         model=submitted.model,
@@ -101,10 +95,12 @@ def transfer_entry(submitted: SubmittedDirection, truth: Truth) -> Entry:
     )
     rows = [answer_row(s, "", {"predicted": answers[s.id]}) for s in segments]
     protocol = _protocol_of(submitted)
-    tested = Tested(trial, [rows], protocol)
-    if unit := protocol.group_by:  # the entry may be one site of a run on several configs
-        may_leak = not all(is_known(each, unit) for each in segments)
-        tested = replace(tested, untestable=leak_reason(protocol) if may_leak else "").as_part()
+    unit = protocol.group_by
+    may_leak = unit is not None and not all(is_known(each, unit) for each in segments)
+    reason = untestable_reason(protocol, cut_caveats(info, unit), may_leak)
+    tested = Tested(trial, [rows], protocol, reason)
+    if unit:  # the entry may be one site of a run on several configs
+        tested = tested.as_part()
     with entrys_fault():
         scored = tested.trial_scores
     scores = {name: scored[name] for name in TRANSFER_SCORES}
@@ -117,7 +113,7 @@ def transfer_entry(submitted: SubmittedDirection, truth: Truth) -> Entry:
     return Entry(
         _board(submitted, trial, info),
         submitted.model,
-        submitted.source == submitted.benchmark.config or submitted.source_digest == info.digest,
+        submitted.trained_on_benchmark,
         scored["evaluated"],
         scores,
         {

@@ -49,6 +49,12 @@ class SubmittedDirection(Strict):
     """Absent for the whole test split."""
     adapts: bool = Field(False, exclude_if=operator.not_)
 
+    @property
+    def trained_on_benchmark(self) -> bool:
+        if self.protocol and self.protocol.group_by == "config":
+            return False
+        return self.source == self.benchmark.config or self.source_digest == self.benchmark.digest
+
 
 class TransferSubmission(SubmissionBase):
     kind: Literal["transfer"] = "transfer"
@@ -62,12 +68,18 @@ def _submitted(
     trial, label_map = contestant.tested.trial, contestant.settings.label_map
     protocol = contestant.tested.protocol
     class_of = label_map.class_of(config) if label_map else {label: label for label in trial.labels}
-    scores = Tested(trial, [rows]).scores["by_segment"]
+    # The entry is scored on this config alone, which may lack classes that the run's others have.
+    own_labels = {name: trial.labels[name] for name in class_of.values()}
+    scores = Tested(trial.but(labels=own_labels), [rows]).scores["by_segment"]
+    digest = contestant.digests[config]
+    source_digests = map(contestant.digests.get, trial.source.split("+"))
     content = {
         "model": public_name(model, scrub),
         "source": public_name(trial.source, scrub),
-        "source_digest": contestant.digests.get(trial.source),
-        "benchmark": {"config": config, "digest": contestant.digests[config]},
+        "source_digest": digest
+        if digest in source_digests
+        else contestant.digests.get(trial.source),
+        "benchmark": {"config": config, "digest": digest},
         "source_classes": list(trial.answers),
         "source_shared": {answer: to for answer, to in trial.answers.items() if to},
         "target_shared": {
@@ -87,6 +99,11 @@ def ship_content(run: RunFolder, name: str | None, scrub: Scrubber) -> dict[str,
     contestants = contestants_in(run)
     if name and len({each.tested.trial.model for each in contestants}) > 1:
         raise UABenchError(f"{run.path} holds several models, so --name cannot name them.")
+    if (step := contestants[0].settings.segment_step) > 1:
+        raise UABenchError(
+            f"{run.path} tested only one in {step} segments, so it cannot be ranked. "
+            "`uabench ships train --folds 5` tests them all."
+        )
     directions = []
     for contestant in contestants:
         seeds = contestant.settings.seeds

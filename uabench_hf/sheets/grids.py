@@ -21,8 +21,8 @@ MAX_ROWS = 1_000_000
 
 _FILLED_LINE = re.compile(rb'[^\s,;|"\0][^\r\n]*')
 _SEPARATORS = ",;\t|"
-_ZIP_MAGIC = b"PK\x03\x04"
-_OLD_EXCEL_MAGIC = b"\xd0\xcf\x11\xe0"
+WORKBOOK_START = b"PK\x03\x04"
+_OLD_EXCEL_START = b"\xd0\xcf\x11\xe0"
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\x1a"))
 
 Line = tuple[int, dict[int, Cell]]
@@ -83,11 +83,11 @@ def text_grids(path: Path, text: str) -> list[Grid]:
 def grids_of(path: Path) -> tuple[list[Grid], str | None]:
     """Return the grids and, unless the file is a workbook, its text."""
     content = read_bytes(path)
-    if content.startswith(_OLD_EXCEL_MAGIC):
+    if content.startswith(_OLD_EXCEL_START):
         raise UABenchError(
             f"{path} is an old .xls workbook, or has a password. Save it as plain .xlsx or CSV."
         )
-    if content.startswith(_ZIP_MAGIC):
+    if content.startswith(WORKBOOK_START):
         worksheets = read_workbook(path, content, MAX_ROWS).items()
         return [
             Grid(partial(_worksheet_lines, rows), worksheet=title) for title, rows in worksheets

@@ -70,6 +70,16 @@ class Header:
     positions: dict[str, list[int]]
     """For each column found, where its best name stands: more than once if it is repeated."""
 
+    def single_positions(self, path: Path) -> dict[str, int]:
+        """Return where each column stands, refusing one that is repeated."""
+        for key, (at, *repeats) in self.positions.items():
+            if repeats:
+                raise UABenchError(
+                    f"{path} has two columns for {key}: {self.names[at]!r} and "
+                    f"{self.names[repeats[0]]!r}. Remove or rename one."
+                )
+        return {key: found[0] for key, found in self.positions.items()}
+
 
 def _as_header(
     grid: Grid, line: Line, columns: Mapping[str, Column], hidden: Collection[str]

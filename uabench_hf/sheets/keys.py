@@ -49,8 +49,3 @@ def day_keys(texts: Iterable[str]) -> dict[str, str | None]:
         else:
             keys[text] = named.pop() if len(named) == 1 else None
     return keys
-
-
-def day_key(text: str | None) -> str | None:
-    """Return the key of a day by itself. `day_keys` also uses what the other days show."""
-    return None if text is None else day_keys([text])[text]

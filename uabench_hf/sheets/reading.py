@@ -83,25 +83,14 @@ def _body(path: Path, header: Header, skipped_lines: list[int]) -> Iterator[Line
         yield number, cells
 
 
-def _headers_and_units(
-    path: Path, header: Header, columns: Mapping[str, Column]
-) -> tuple[dict[str, str], dict[str, str]]:
-    headers, units = {}, {}
-    for key, (at, *repeats) in header.positions.items():
-        headers[key] = header.names[at]
-        if repeats:
-            raise UABenchError(
-                f"{path} has two columns for {key}: {headers[key]!r} and "
-                f"{header.names[repeats[0]]!r}. Remove or rename one."
-            )
-        match = columns[key].match(headers[key])
-        units[key] = match.unit if match else ""
-        if units[key] and name_key(units[key]) not in columns[key].units:
-            raise UABenchError(
-                f"{path}: the column {headers[key]!r} is in {units[key]}. Units that can be read "
-                f"include: {columns[key].listed_units}."
-            )
-    return headers, units
+def _unit_of(path: Path, header: str, column: Column) -> str:
+    unit = match.unit if (match := column.match(header)) else ""
+    if unit and name_key(unit) not in column.units:
+        raise UABenchError(
+            f"{path}: the column {header!r} is in {unit}. Units that can be read include: "
+            f"{column.listed_units}."
+        )
+    return unit
 
 
 @dataclass(frozen=True)
@@ -136,9 +125,9 @@ class SheetFile:
         """In a sheet of `measurements`, a full row that starts with Total or Mean is no data."""
         path = self.path
         header = find_header(path, self.grids, columns, self.hidden)
-        headers, units = _headers_and_units(path, header, columns)
-        position = {key: found[0] for key, found in header.positions.items()}
-
+        position = header.single_positions(path)
+        headers = {key: header.names[at] for key, at in position.items()}
+        units = {key: _unit_of(path, name, columns[key]) for key, name in headers.items()}
         skipped_lines: list[int] = []
         lines = _body(path, header, skipped_lines)
         if measurements:

@@ -1,4 +1,4 @@
-"""The rows of a ship config, and reading them back as segments or log-mel features.
+"""The rows of a ship config, and reading them back as segments.
 
 `audio` is 24-bit FLAC of the true samples times `gain`, a power of two. The gain is 1 unless a
 segment would clip, or is so quiet that 24 bits would blur its features.
@@ -10,11 +10,10 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from uabench_hf.acoustics.audio import decode, encode_flac
 from uabench_hf.acoustics.front_end import PAPER_FRONT_END, FrontEnd
-from uabench_hf.acoustics.logmel import log_mel, without_dc
+from uabench_hf.acoustics.logmel import without_dc
 from uabench_hf.arrays import Audio, Ints
 from uabench_hf.errors import UABenchError
 from uabench_hf.model import SAMPLE_RATE_HZ
@@ -107,20 +106,6 @@ def segment_batches(
     for start in range(0, len(chosen), batch_size):
         batch = chosen[start : start + batch_size]
         yield decode_segments([clips[at] for at in batch], [gains[at] for at in batch], remove_dc)
-
-
-def log_mel_batches(
-    config: StoredConfig,
-    split: str,
-    rows: Rows | None = None,
-    *,
-    remove_dc: bool = False,
-    batch_size: int = 64,
-) -> Iterator[NDArray[np.float32]]:
-    """Yield (n, 128, 151) arrays, in the order of `segment_batches`."""
-    check_paper_front_end(config.info, "The log-mel feature")
-    batches = segment_batches(config, split, rows, remove_dc=remove_dc, batch_size=batch_size)
-    return map(log_mel, batches)
 
 
 def clip_name(segment_id: str, gain: float) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from uabench_hf.dataset_scripts.ships import LOOKS_LIKE_CUTS
+from uabench_hf.dataset_scripts.ships.cut_clips import cut_caveats
 from uabench_hf.tasks.classification.protocol import Protocol
 from uabench_hf.tasks.classification.segments import Segment
 from uabench_hf.tasks.classification.sources import Sources, Unit, fact_of
@@ -78,9 +78,7 @@ def protocol_caveats(sources: Sources, protocol: Protocol, overall: Partition) -
             f"{shared:,} recordings hold audio that is in two configs. No model is trained on one "
             "copy and tested on another."
         )
-    for info in sources.infos:
-        if (protocol.group_by or info.settings.get("group_by", "recording")) == "recording":
-            caveats += [each for each in info.caveats if each.startswith(LOOKS_LIKE_CUTS)]
+    caveats += [each for info in sources.infos for each in cut_caveats(info, protocol.group_by)]
     if unit := protocol.group_by:
         return caveats + _unknown_caveats(unit, overall) + _grouping_caveats(overall.test, unit)
     vessels = {each.vessel for each in overall.train} - {None}

@@ -13,7 +13,7 @@ from typing import Literal, Self
 import numpy as np
 
 from uabench_hf.arrays import Floats, Ints
-from uabench_hf.dataset_scripts.ships import LOOKS_LIKE_CUTS
+from uabench_hf.dataset_scripts.ships.cut_clips import LOOKS_LIKE_CUTS
 from uabench_hf.errors import UABenchError
 from uabench_hf.scoring import measures
 from uabench_hf.scoring.curves import calibration, detection_curves
@@ -44,13 +44,17 @@ _UNKNOWN_SOURCES = (
 )
 
 
-def leak_reason(protocol: Protocol) -> str:
-    """Say why a run that `may_leak` gets no test."""
+def untestable_reason(protocol: Protocol, caveats: Iterable[str], may_leak: bool) -> str:
+    """Say why no verdict is possible whatever the figures, or return nothing."""
     unit = protocol.group_by
-    return (
-        f"recordings of unknown {unit} were held out as groups of their own, so a tested {unit} "
-        "may have been trained on. A new run leaves them out"
-    )
+    if unit in (None, "recording") and any(each.startswith(LOOKS_LIKE_CUTS) for each in caveats):
+        return _UNKNOWN_SOURCES
+    if may_leak:
+        return (
+            f"recordings of unknown {unit} were held out as groups of their own, so a tested "
+            f"{unit} may have been trained on. A new run leaves them out"
+        )
+    return ""
 
 
 @dataclass(frozen=True)
@@ -110,10 +114,7 @@ class Tested:
     ) -> Self:
         """Join the trials of a run that differ only in their seed or draw."""
         protocol = settings.protocol_of(trials[0])
-        reason = leak_reason(protocol) if settings.may_leak else ""
-        are_cuts = any(each.startswith(LOOKS_LIKE_CUTS) for each in settings.caveats)
-        if are_cuts and protocol.group_by in (None, "recording"):
-            reason = _UNKNOWN_SOURCES
+        reason = untestable_reason(protocol, settings.caveats, settings.may_leak)
         return cls(trials[0], [rows[each.condition] for each in trials], protocol, reason)
 
     @cached_property

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import soundfile
+from sklearn.metrics import f1_score
 
 import uabench_hf
 from tests.support.own_models import Bands, Nearest
@@ -84,6 +85,28 @@ def test_an_assessment_takes_several_configs_and_thins_what_is_too_much(tmp_path
     assert run.metrics["classes"] == {"motorboat": counts, "tug": counts}
     assert list(run.metrics["leakage"]) == ["segment", "recording", "config"]
     assert "one in 3 of each recording" in uabench_hf.render_report(run.path)
+    with pytest.raises(UABenchError, match="only one in 3 segments, so it cannot be ranked"):
+        uabench_hf.push_results(run.path, to="me/results", dry_run=True)
+
+
+@pytest.mark.parametrize("group_by", ["recording", "config"])
+def test_a_run_on_configs_with_different_classes_is_ranked_on_each(group_by, tmp_path):
+    import_boats(tmp_path, "bay", KINDS[:6])
+    for seed, name in enumerate(["port", "pier"], 1):
+        import_boats(tmp_path, name, ["tug", "motorboat", "passenger"] * 3, seed=seed)
+    task = {"model": Nearest(), "folds": 3, "group_by": group_by}
+    run = train(tmp_path, ["bay", "port", "pier"], tmp_path / "run", **task)
+    board = uabench_hf.leaderboard(run.path, data=tmp_path / "data")
+    assert not board.set_aside
+    rows = run.to_pandas()
+    for entry in board.entries:
+        own = rows[rows["config"] == entry["config"]]
+        expected = f1_score(
+            own["label"], own["predicted"], labels=own["label"].unique(), average="macro"
+        )
+        assert entry["macro_f1"] == pytest.approx(expected)
+        assert entry["trained_on_benchmark"] == (group_by == "recording")
+    assert len(board.entries) == 3
 
 
 def test_transfer_on_all_leaves_out_only_what_the_model_heard(tmp_path):

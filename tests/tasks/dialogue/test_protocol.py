@@ -6,7 +6,7 @@ import pytest
 
 import uabench_hf
 from uabench_hf import UABenchError
-from uabench_hf.dataset_scripts.synthetic.questions import questions, reference_letters
+from uabench_hf.dataset_scripts.synthetic.questions import questions
 from uabench_hf.tasks.dialogue.decoders import built_in as decoders
 from uabench_hf.tasks.dialogue.protocol import (
     dialogue_for,
@@ -16,7 +16,15 @@ from uabench_hf.tasks.dialogue.protocol import (
     shuffled_choices,
 )
 from uabench_hf.tasks.dialogue.scores.lexical import category
-from uabench_hf.taxonomy import L1_NAMES, L3_NAMES, LEAVES, branch, option_text, options_in
+from uabench_hf.taxonomy import (
+    L1_NAMES,
+    L3_NAMES,
+    LEAVES,
+    UA_BENCH,
+    branch,
+    option_text,
+    options_in,
+)
 
 SHIPS = branch("passive")
 
@@ -112,7 +120,7 @@ def test_there_are_8_then_8_and_6_then_1_wordings():
 
 
 def test_an_oracle_scores_1(metric):
-    replies = [[*reference_letters(leaf), "narrowband"] for leaf in LEAVES]
+    replies = [[*UA_BENCH.letters(leaf), "narrowband"] for leaf in LEAVES]
     scores = metric.compute(predictions=replies, references=np.arange(13))
     assert {scores[name] for name in scores["references"]["random"]} == {1}
     assert scores["outcomes"]["correct"] == 13

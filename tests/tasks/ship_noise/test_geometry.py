@@ -5,16 +5,19 @@ import numpy as np
 import pytest
 from sklearn.metrics.pairwise import cosine_distances
 
+from uabench_hf.acoustics.logmel import log_mel
 from uabench_hf.dataset_scripts.ships.waters import build_waters
 from uabench_hf.store.dataset_folder import LocalFolder
-from uabench_hf.store.ship_segments import log_mel_batches
+from uabench_hf.store.ship_segments import segment_batches
 from uabench_hf.tasks.classification.segments import read_segments
 from uabench_hf.tasks.ship_noise.diagnostics import geometry
 from uabench_hf.tasks.ship_noise.diagnostics.geometry_scores import band_fractions, compare_datasets
 
 
 def centroids(config):
-    spectra = np.concatenate(list(log_mel_batches(config, "train"))).mean(axis=2, dtype=float)
+    spectra = np.concatenate(list(map(log_mel, segment_batches(config, "train")))).mean(
+        axis=2, dtype=float
+    )
     labels = np.array([each.label for each in read_segments(config, ["train"])])
     return np.array([spectra[labels == name].mean(axis=0) for name in config.info.classes])
 

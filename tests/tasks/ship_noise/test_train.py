@@ -8,11 +8,12 @@ from sklearn.metrics import accuracy_score, f1_score
 from tests.support.launch import in_two_processes
 from tests.support.ship_runs import FAST, import_boats, with_defaults
 from uabench_hf import open_run
+from uabench_hf.acoustics.logmel import log_mel
 from uabench_hf.model_adapters import checkpoints
 from uabench_hf.model_adapters.classifiers.resnet import training as fit
 from uabench_hf.model_adapters.classifiers.resnet.batches import LogMelEncoder
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.store.ship_segments import log_mel_batches
+from uabench_hf.store.ship_segments import segment_batches
 from uabench_hf.tasks.classification.sources import Sources
 from uabench_hf.tasks.classification.splitters import in_split
 from uabench_hf.tasks.ship_noise.trained import TrainedModel
@@ -51,7 +52,9 @@ def test_training_learns_and_reports_mean_and_population_deviation(trained):
 
 def test_the_model_keeps_its_training_statistics_and_no_local_path(trained, boats):
     card = TrainedModel.at(trained.north.path).card
-    features = np.concatenate(list(log_mel_batches(boats.north, "train", remove_dc=True)))
+    features = np.concatenate(
+        list(map(log_mel, segment_batches(boats.north, "train", remove_dc=True)))
+    )
     assert (card.mean_db, card.deviation_db) == pytest.approx((features.mean(), features.std()))
     assert card.classes == boats.north.info.classes
     for path in trained.north.path.rglob("*.*"):
@@ -151,7 +154,9 @@ def test_too_few_classes_or_groups_are_refused(train, tmp_path):
 
 
 def test_features_are_computed_once_and_resume_after_a_kill(boats, monkeypatch, tmp_path):
-    expected = np.concatenate(list(log_mel_batches(boats.south, "train", remove_dc=True)))
+    expected = np.concatenate(
+        list(map(log_mel, segment_batches(boats.south, "train", remove_dc=True)))
+    )
     expected, encoder = expected.reshape(len(expected), -1), LogMelEncoder(remove_dc=True)
     sources = Sources.of([boats.south])
     stored = sources.audio.clips(in_split(sources, "train"))
