@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from uabench_hf.model import Model as Model
     from uabench_hf.model import Reply as Reply
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _TASKS = Path(__file__).resolve().parent / "tasks"
 if _TASKS.is_file():

@@ -14,7 +14,9 @@ class Message:
     """A question or a reply."""
 
     role: Literal["user", "assistant"]
+    """A question is the user's, and a reply the assistant's."""
     text: str
+    """The words, exactly as they were asked or written."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +26,15 @@ class Dialogue:
     audio: Audio
     """Mono at 16 kHz. It belongs with the first message. Empty if only its picture is given."""
     messages: tuple[Message, ...]
+    """The questions and the model's own replies, in order."""
     turn: int
-    """1 to 3."""
+    """Which question this is, from 1 to 3."""
     options: Mapping[str, str]
     """Letter to text, as the last question lists them. Empty at turn 3."""
     max_new_tokens: int
+    """The most tokens that the reply may have."""
     key: str
-    """Opaque, and the same at every turn of one dialogue."""
+    """A name that tells nothing of the clip, and is the same at every turn of one dialogue."""
     system: str | None = None
     """The system message, which goes before the first message. The paper's protocol has none."""
     seed: int | None = None
@@ -98,7 +102,9 @@ class Model(Protocol):
             its log-probability as the start of the reply. `choose="likelihood"` needs it.
     """
 
-    def reply(self, dialogues: Sequence[Dialogue]) -> list[str]: ...
+    def reply(self, dialogues: Sequence[Dialogue]) -> list[str]:
+        """Return the raw reply to each dialogue's last question."""
+        ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,14 +114,15 @@ class Examples:
     clips: Sequence[Audio]
     """float32, mono, at `sample_rate`. A clip is read when asked for, fastest in rising order."""
     labels: Ints
-    """Numbers into `classes`."""
+    """Each clip's class, as a position in `classes`."""
     groups: Sequence[str]
     """Clips of one group, such as a recording, are not independent of each other."""
     classes: Sequence[str]
+    """The names of the classes."""
     sites: Sequence[str] = ()
     """Where each clip was recorded. A config without sites is one site. The dialogue has none."""
     sample_rate: int = SAMPLE_RATE_HZ
-    """In hertz. Clips that are scored later have it too."""
+    """The rate of every clip, in hertz. Clips that are scored later have it too."""
     segment_seconds: float | None = None
     """The length of every clip, or None where lengths differ, as in the dialogue."""
 
@@ -138,10 +145,12 @@ class Classifier(Protocol):
             deep copy, and only by `adapt` and `--adapt`.
     """
 
-    def fit(self, train: Examples, validation: Examples, seed: int) -> None: ...
+    def fit(self, train: Examples, validation: Examples, seed: int) -> None:
+        """Learn from `train`. `validation` is for choices such as when to stop."""
+        ...
 
     def scores(self, clips: Sequence[Audio]) -> Floats:
-        """Return (clips, classes), in the order of `train.classes`. The highest is the answer."""
+        """Return a row for each clip, in the order of `train.classes`. The highest score wins."""
         ...
 
 
@@ -157,5 +166,5 @@ class Encoder(Protocol):
     """
 
     def embed(self, clips: Sequence[Audio]) -> Floats:
-        """Return (clips, values). A clip's values must not depend on the other clips."""
+        """Return a row of values for each clip. They must not depend on the other clips."""
         ...

@@ -137,7 +137,7 @@ def test_questions(follow):
 
 
 def test_reports(follow):
-    follow({"LFM_000007_ch1": rows_of(scaled("ocean-eval"), "id")[1]["id"]})
+    follow({"lfm_000007_ch1": rows_of(scaled("ocean-eval"), "id")[1]["id"]})
     assert soundfile.info("mistake.wav").duration == 10
     assert Path("data.html").exists() and [*Path("paper/tex").glob("ocean-*.tex")]
 

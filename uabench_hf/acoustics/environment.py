@@ -20,13 +20,21 @@ class Environment:
     """A sound-speed profile over a flat fluid seabed, with one source and one receiver."""
 
     depth_m: Sequence[float]
+    """The profile's depths, from 0 at the surface down to the seabed."""
     sound_speed_mps: Sequence[float]
+    """The speed at each of those depths. It is linear between them."""
     source_depth_m: float
+    """Below the surface, and above the seabed."""
     receiver_depth_m: float
+    """Below the surface, and above the seabed."""
     range_m: float
+    """The horizontal distance between the source and the receiver."""
     bottom_speed_mps: float
+    """The speed of sound in the seabed."""
     bottom_density_ratio: float
+    """The seabed's density over that of the water."""
     bottom_attenuation_db_per_wavelength: float
+    """The seabed's loss."""
     fan_deg: float = 89.0
     """The steepest launch angle, from the horizontal."""
 
@@ -64,21 +72,27 @@ class Arrivals:
     """Paths in order of delay, before volume absorption.
 
     At a frequency f they sum to
-    H(f) = sum(amplitude * exp(1j * phase_rad - 2j * pi * f * delay_s - absorption(f) * length_m))
+    `sum(amplitude * exp(1j * phase_rad - 2j * pi * f * delay_s - absorption(f) * length_m))`.
     """
 
     amplitude: Floats
     """Relative to the pressure at 1 m."""
     phase_rad: Floats
+    """The shift that the path adds, apart from its delay."""
     delay_s: Floats
+    """The travel time."""
     length_m: Floats
+    """The length of the path."""
     launch_deg: Floats
-    """Positive down."""
+    """The angle at the source, from the horizontal. It is positive downwards."""
     surface_bounces: Ints
+    """How often the path is reflected at the surface."""
     bottom_bounces: Ints
+    """How often it is reflected at the seabed."""
 
     def __len__(self) -> int:
         return len(self.delay_s)
 
     def take(self, positions: Ints) -> "Arrivals":
+        """Return the paths at these positions."""
         return Arrivals(*(getattr(self, column.name)[positions] for column in fields(self)))

@@ -47,12 +47,12 @@ class CastColumns(TypedDict, total=False):
     """The columns of a file of casts that are not found by name.
 
     Args:
-        profile_column: the header of the casts' names in `profiles`.
-        depth_column: the header of its depths.
-        pressure_column: the header of its pressures.
-        speed_column: the header of its sound speeds.
-        temperature_column: the header of its temperatures.
-        salinity_column: the header of its salinities.
+        profile_column: the header of the column that names each profile in `profiles`.
+        depth_column: the header of the depths in `profiles`.
+        pressure_column: the header of the pressures in `profiles`.
+        speed_column: the header of the sound speeds in `profiles`.
+        temperature_column: the header of the temperatures in `profiles`.
+        salinity_column: the header of the salinities in `profiles`.
     """
 
     profile_column: str | None
@@ -85,17 +85,19 @@ def build(
     """Generate a corpus into the dataset folder, and return its configs. The same call resumes.
 
     Args:
-        recipe: replica, ocean, waters (simulated ship libraries), field or a YAML file.
+        recipe: what to build: replica (the paper's signals and sea), ocean (a harder sea), waters
+            (simulated ship libraries), field (a dialogue on real ships) or a YAML file.
         from_: for field, the ship config that becomes the dialogue config FROM-field.
-        classes: for field, the passive options: ua-bench, five, nine or a sheet. By default the
-            ship config's own classes.
+        classes: for field, the ship classes that turn 2 offers: ua-bench, five, nine or a sheet. By
+            default the ship config's own.
         background: for field, the class that signals are mixed into. By default any that is
             called background, ambient or noise.
-        scale: shrinks or grows every count together.
-        seed: decides every record.
-        name: gives NAME-eval and NAME-index. By default it follows from the recipe and settings.
-        full: also render every record, as NAME-full.
-        engine: eigenray or bellhop.
+        scale: multiplies the size of the corpus, so 0.1 gives a tenth.
+        seed: the random seed, from which every record follows.
+        name: call the configs NAME-eval and NAME-index. By default the name follows from the recipe
+            and the settings.
+        full: also store the audio of every record, as the config NAME-full.
+        engine: what finds the sound's paths through the water: eigenray or bellhop.
         profiles: a file of measured sound-speed profiles, to use in place of the recipe's.
         workers: how many processes to use. By default, all cores.
         scheduler: the address of a Dask cluster to run on.

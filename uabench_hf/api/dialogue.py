@@ -145,7 +145,7 @@ def run(
     resume: bool = False,
     include_audio: bool = False,
 ) -> Run:
-    """Run a model through the gated dialogue, and score it. The same call resumes.
+    """Ask a model the three questions about each clip, and score it. The same call resumes.
 
     The defaults are the paper's protocol. A run by any other is marked and ranked apart. If the
     model raises on some rows, the others are kept and this raises UABenchError, since an
@@ -155,11 +155,13 @@ def run(
         model: the model's name. In Python, also a chat model, a classifier or an encoder.
         config: the dialogue config. By default replica-eval, else the folder's first.
         out: the run folder to write or resume.
-        controls: paired conditions to run as well: silence, noise or swap.
+        controls: also ask with other audio, to show how much the model hears: silence, noise, or
+            swap for another source's clip.
         data: a dataset folder, or a Hub dataset as OWNER/NAME[@REVISION]. By default
             UABENCH_DATA, else ./uabench.
-        split: the config's split.
-        limit: the size of a class-balanced subset, which marks the run as partial.
+        split: the split of the config to ask about.
+        limit: ask about only this many records, spread evenly over the classes. The run is then
+            partial, and is not ranked.
         questions: ask single questions about each clip in place of the dialogue: perception, or a
             YAML file of your own. In Python it may also be a mapping.
         input: what the model is given of a clip: its audio, a picture of its spectrogram, or both.
@@ -167,12 +169,12 @@ def run(
             "{options}" stands for the lettered options, and "{question}" for the stored question.
             In Python it may also be a mapping.
         decoder: how a choice is read from a reply: strict, lenient, final or file.py:function.
-        choose: reply, or likelihood to take the most probable letter at turns 1 and 2.
-        shuffle_options: re-letter the options for each record.
+        choose: reply reads the answer from the text, and likelihood takes the most probable letter.
+        shuffle_options: put the options in another order for each record.
         rotate_options: ask each record in every rotation of its options, and show letter bias.
-        no_gate: ask turn 2 of the true category, whatever turn 1 brings.
-        seeds: ask each record once for each, such as 1,2,3, and give the mean and spread. A chat
-            model samples by them, and a classifier is fitted with each.
+        no_gate: go on after a wrong turn 1, and ask turn 2 about the true category.
+        seeds: ask each record once for each seed, such as 1,2,3, and give the mean and spread. A
+            chat model samples by them, and a classifier is fitted with each.
         max_new_tokens: the most tokens in a reply.
         fit_on: fit a classifier on this config's train split, or on replica or ocean. By default
             it is fitted on the train split that goes with `config`.
@@ -333,7 +335,7 @@ def demo(
     Args:
         out: the folder for the runs and for report.html.
         workers: how many processes build the corpus. By default, all cores.
-        data: the dataset folder, which gains demo-eval and demo-index.
+        data: the dataset folder, which gains the configs demo-eval and demo-index.
 
     Example:
         {each.metrics["model"]: each.metrics["conditions"] for each in uabench_hf.demo()}

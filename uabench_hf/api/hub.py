@@ -71,7 +71,7 @@ def push_dataset(
     public: bool = False,
     dry_run: bool = False,
 ) -> Outcome:
-    """Publish configs with a card. Of restricted audio, only the split manifest is uploaded.
+    """Publish configs with a card. If audio may not be shared, only its split is uploaded.
 
     Args:
         repo: the dataset repository, OWNER/NAME. It is created if need be.

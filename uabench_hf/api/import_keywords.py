@@ -18,11 +18,12 @@ class ImportKeywords(TypedDict, total=False):
         seed: the seed of the split. By default 42.
         split_file: a saved split to apply. For official, a split.json whose digest must result.
         skip_bad: leave out unreadable files and unusable labels.
-        segment_seconds: the length of a segment, from 1 to 60. By default 3.
+        segment_seconds: the length of the segments that recordings are cut into, from 1 to 60. By
+            default 3.
         sample_rate: the rate that audio is stored at, from 8000 to 192000 Hz. By default 16000.
         labels: sheets, Raven tables, Audacity tracks or APLOSE results: a file, a folder, or
             several. Without them, the audio's folders are the labels.
-        sheet: the worksheet, if several would fit.
+        sheet: the worksheet of a workbook, if several would fit.
         file_column: the header of the file names, if it is not found by name.
         label_column: the header of the labels.
         start_column: the header of the start times.
@@ -34,15 +35,15 @@ class ImportKeywords(TypedDict, total=False):
         recording_column: the header of the recordings that the files were cut from.
         recording_pattern: a regular expression whose one group finds, in a file's name, the
             recording that it was cut from. By default the usual forms are found.
-        ignore_columns: the header of a column that has no bearing on the labels.
+        ignore_columns: read the labels as if they lacked the column with this header.
         keep_where: HEADER=VALUE, to import only the rows that have this value.
         time_format: how the files' names give their start, as in "%d%m%y_%H%M%S", unless they are
             a known recorder's.
         label_time_zone: the zone of clock times in the labels that state none: "UTC", an offset
             such as "+02:00", or a place such as "Europe/Madrid".
-        file_time_zone: the same for the times in the files' names.
+        file_time_zone: the zone of times in the files' names that state none.
         channel: the channel to use, from 1. By default their mean.
-        mapping: a sheet that gives each label's shared label.
+        mapping: a sheet that gives each label a name that it shares with other libraries.
         log: AIS tables or NMEA logs, which may be compressed: a file, a folder, or several.
         position: the hydrophone's latitude and longitude in degrees, as in 49.08,-123.34.
         radius_m: a vessel gives its label while it is within this many metres.

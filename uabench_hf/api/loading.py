@@ -104,7 +104,7 @@ def load(
     remove_dc: bool = False,
     streaming: bool = False,
 ) -> Dataset | DatasetDict | IterableDataset | IterableDatasetDict:
-    """Load a config. Reading a row decodes its clip or, for an index, renders it.
+    """Load a config. Reading a row decodes its clip, or computes it if the config stores none.
 
     Args:
         config: the config's name. By default replica-eval, else the folder's first.

@@ -93,23 +93,26 @@ def finetune(
     """Train a model on the train split's dialogues. The same call resumes it.
 
     Returns the content of the folder's uabench_training.json, with `settings` and `results`.
-    The trained model runs as "hf:FOLDER". Where two defaults are given, the second is small's.
+    The trained model runs as "hf:FOLDER".
 
     Args:
         model: "hf:HUB_ID_OR_FOLDER" to train LoRA weights, or "small" for a model that a CPU can
             train.
         config: a dialogue config with a train split. By default replica-index.
         out: the folder to write or resume.
-        prompts: as for `run`.
+        prompts: a YAML file with your own wording: any of system, turn1, turn2 and turn3.
         questions: train on these questions in place of the dialogue: perception, or a YAML file.
-        explanations: the stored ones, or those followed by the clip's true values.
+        explanations: stored gives the config's explanations, and values adds to each the clip's
+            true frequencies, rates and length.
         train_projector: give LoRA weights to the audio projector too. small always trains its own.
-        steps: optimiser steps: 2,000, or 1,600.
-        batch_size: dialogues in a step, over all processes: 16, or 8.
-        micro_batch_size: dialogues that a process holds at once: 2, or the whole batch.
-        learning_rate: its peak: 0.0002, or 0.0003.
-        shuffled_share: the share of dialogues whose options are shuffled: 1, or 0.5.
-        lora_rank: 16 by default. small has none.
+        steps: how many optimiser steps to take. By default 2,000, or 1,600 for small.
+        batch_size: the dialogues in a step, over all processes. By default 16, or 8 for small.
+        micro_batch_size: the dialogues that a process holds at once. By default 2, or the whole
+            batch for small.
+        learning_rate: the peak learning rate. By default 0.0002, or 0.0003 for small.
+        shuffled_share: the share of dialogues whose options are shuffled. By default 1, or 0.5 for
+            small.
+        lora_rank: the rank of the LoRA weights. By default 16. small has none.
         validate: how many dialogues of the validation split to score at the end.
         seed: decides the order of the dialogues and the starting weights.
         model_options: options for the model.
@@ -162,12 +165,13 @@ def export(
     Args:
         config: a dialogue config.
         out: the folder, which gets SPLIT.jsonl and the clips under audio.
-        split: the config's split.
-        per_leaf: the most conversations of each leaf or, with questions, of each answer. By
-            default every record is written.
-        prompts: as for `run`.
+        split: the split of the config to write.
+        per_leaf: the most conversations of each of the finest classes or, with questions, of each
+            answer. By default every record is written.
+        prompts: a YAML file with your own wording: any of system, turn1, turn2 and turn3.
         questions: write these questions in place of the dialogue: perception, or a YAML file.
-        explanations: the stored ones, or those followed by the clip's true values.
+        explanations: stored gives the config's explanations, and values adds to each the clip's
+            true frequencies, rates and length.
         shuffled_share: the share of conversations whose options are shuffled.
         seed: decides which records are taken, and the order of their options.
         data: the dataset folder.

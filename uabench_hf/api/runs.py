@@ -32,6 +32,7 @@ class Run:
     """A run folder of any kind. It can be given wherever a run's path can."""
 
     path: Path
+    """The run folder."""
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)
@@ -43,7 +44,7 @@ class Run:
         return dict(kind_of(folder).score(folder))
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """Return a row a prediction; for a finished dialogue, with how it was judged."""
+        """Return a row for each prediction and, for a finished dialogue, how it was judged."""
         import pandas
 
         folder = RunFolder(self.path)
@@ -67,7 +68,7 @@ class Run:
             data: the dataset folder, which a record needs unless it is one of the run's samples.
 
         Example:
-            print(uabench_hf.open_run("runs/dsp").show("LFM_0007_ch1", out="mistake.wav"))
+            print(uabench_hf.open_run("runs/dsp").show("lfm_000007_ch1", out="mistake.wav"))
         """
         path = None if out is None else as_path(out)
         return show_record(RunFolder(self.path), str(record), condition, path, data)

@@ -139,7 +139,8 @@ def score(
         name: what tables call the model. By default the file's name, or the model in a log.
         source: the ship library that the model was trained on, if another.
         mapping: which classes of `source` are which of `config`: paper, wide, auto or a sheet.
-        classes: the view of a ship config that was predicted: five, nine or a sheet.
+        classes: the classes that were predicted, if not the ship config's own: five, nine or a
+            sheet.
         folds: for ship predictions of every segment, made out of fold: how many folds there were.
             By default as many as the sheet's fold column has.
         group_by: what those folds held out whole: recording, vessel or day.

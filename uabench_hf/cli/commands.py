@@ -5,9 +5,11 @@ from uabench_hf.cli import results
 from uabench_hf.cli.command import Command
 
 GROUPS = {
-    "": "Benchmarks for underwater acoustic recognition. Start with: uabench demo",
+    "": "Benchmarks for underwater acoustic recognition. Start with: uabench demo\n\n"
+    "Data are kept in the dataset folder, ./uabench, and each named dataset in it is a config. "
+    "A run is a folder with one model's answers, their scores and a report.",
     "import": "Add a downloaded corpus, or your own recordings, to the dataset folder.",
-    "ships": "Train, transfer and analyse ship-noise classifiers.",
+    "ships": "Train and test ship-noise classifiers, and label recordings with them.",
     "push": "Publish datasets, metrics and results to the Hugging Face Hub.",
 }
 
@@ -16,8 +18,9 @@ _MODELS = (
     "file.py:Class or an installed entry point."
 )
 _CLASSIFIERS = (
-    "MODEL is resnet, quick, probe:ENCODER, file.py:Class or an installed entry point. ENCODER is "
-    "acoustic, hf:HUB_ID_OR_FOLDER or file.py:Class, or several joined by +."
+    "MODEL is resnet, quick, dsp, probe:ENCODER, file.py:Class or an installed entry point. A "
+    "probe is a linear classifier on the values of ENCODER, which is acoustic, "
+    "hf:HUB_ID_OR_FOLDER or file.py:Class, or several joined by +."
 )
 _LIBRARIES = ("Oceanship", "QiandaoEar22", "VTUAD", "ShipsEar", "DeepShip")
 _FOR_AIS = ("log", "position", "radius_m", "margin_m", "outage_minutes", "ignore_moored")
@@ -46,7 +49,8 @@ COMMANDS = (
         "run",
         "dialogue:run",
         results.run_or_sweep,
-        "Run a model through the gated dialogue and score it. The same command resumes.\n\n"
+        "Ask a model UA-Bench's three questions about each clip, and score it. "
+        "The same command resumes.\n\n"
         f"{_MODELS} With several models or configs, each pair goes into the folder "
         "OUT/CONFIG/MODEL, and --name is given once for each model.",
         example="dsp --control silence --out runs/dsp",
@@ -94,7 +98,7 @@ COMMANDS = (
         "runs:Run.show",
         results.record,
         "Print one record's dialogue, and write the clip that the model heard.",
-        example="runs/dsp LFM_0007_ch1 --out mistake.wav",
+        example="runs/dsp lfm_000007_ch1 --out mistake.wav",
     ),
     Command(
         "compare",
@@ -115,8 +119,7 @@ COMMANDS = (
         "finetune",
         "models:finetune",
         results.training,
-        "Train a model on the train split's dialogues. The same command resumes it. "
-        "Where two defaults are given, the second is for the model small.",
+        "Train a model on the train split's dialogues. The same command resumes it.",
         example="small --out models/small",
     ),
     Command(
@@ -233,8 +236,8 @@ COMMANDS = (
         "ships assess",
         "ship_training:assess",
         results.run,
-        "Say whether any model beats the best constant on your recordings, and train one.\n\n"
-        + _CLASSIFIERS,
+        "Test whether a model works on your recordings, and train it for predict. It works if it "
+        f"beats the best constant answer on recordings that it never heard.\n\n{_CLASSIFIERS}",
         example="my-harbour --with runs/shipsear --out runs/my-harbour",
     ),
     Command(
@@ -256,7 +259,7 @@ COMMANDS = (
         "push dataset",
         "hub:push_dataset",
         results.pushed,
-        "Publish configs with a card. Of restricted audio, only the split manifest is uploaded.",
+        "Publish configs with a card. If audio may not be shared, only its split is uploaded.",
         example="me/uabench --config replica-eval --dry-run",
     ),
     Command(

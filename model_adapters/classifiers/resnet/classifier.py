@@ -141,8 +141,9 @@ class ResNetClassifier(KnownClassifier):
         most = (self.recipe.epoch_batches or math.inf) * self.recipe.batch_size
         passes = sum(min(train, most) + _INFERENCE_COST * held_out for train, held_out in sizes)
         epoch_s = passes * training.seconds_per_segment(trial, self.recipe, FEATURE_SHAPE)
+        models = "one model" if len(sizes) == 1 else f"{len(sizes)} models"
         note(
-            f"Estimate for {len(sizes)} model(s) of {self.recipe.epochs} epochs on "
+            f"Estimate for {models} of {self.recipe.epochs} epochs on "
             f"{self.execution()['device']}: {tqdm.format_interval(self.recipe.epochs * epoch_s)}, "
             f"less if training stops early. Disk: up to {format_bytes(run_bytes)} in {out}."
         )

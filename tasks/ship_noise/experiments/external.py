@@ -137,8 +137,8 @@ def _check_whole_groups(
         folds_of[segment.group].add(fold_of[segment.id])
     if divided := sorted(group for group, folds in folds_of.items() if len(folds) > 1):
         raise UABenchError(
-            f"The folds of {sheet} leak: {len(divided):,} group(s) by {protocol.group_by}, such as "
-            f"{divided[0]}, lie in several. Hold each one out whole."
+            f"The folds of {sheet} leak: of the groups by {protocol.group_by}, several folds share "
+            f"{len(divided):,}, such as {divided[0]}. Hold each group out whole."
         )
     if (count := len(set(fold_of.values()))) != protocol.folds:
         raise UABenchError(f"{sheet} has {count} folds, and --folds says {protocol.folds}.")

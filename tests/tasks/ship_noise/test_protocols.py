@@ -281,7 +281,7 @@ def test_out_of_fold_predictions_are_self_reported_and_checked(boats, tmp_path, 
     lines = [f"{each.id},tug,{at % 2}" for at, each in enumerate(read_segments(config))]
     (tmp_path / "mine.csv").write_text("\n".join(["id,prediction,fold", *lines]))
     where = ["--config", "long", "--data", tmp_path / "data", "--out", tmp_path / "leak"]
-    assert "leak: 6 group(s)" in cli(*score[:3], *where, status=1).err
+    assert "several folds share 6," in cli(*score[:3], *where, status=1).err
 
 
 def test_a_mapping_is_used_within_one_library(boats, tmp_path):

@@ -63,7 +63,7 @@ def test_the_model_keeps_its_training_statistics_and_no_local_path(trained, boat
 
 def test_the_command_estimates_first_and_does_nothing_twice(train, tmp_path):
     first = train("--json")
-    assert first.err.index("Estimate for 1 model") < first.err.index("epoch 1")
+    assert first.err.index("Estimate for one model") < first.err.index("epoch 1")
     assert json.loads(first.out) == json.loads((tmp_path / "run/metrics.json").read_text())
     assert (tmp_path / "run/report.html").exists()
     again = train()
