@@ -33,9 +33,23 @@ def strict(reply: str, choices: Sequence[str]) -> str | None:
     return choices[position] if position < len(choices) else None
 
 
+def _announced_letter(reply: str) -> re.Match[str] | None:
+    return _ANNOUNCED_LETTER.fullmatch(" ".join(reply.replace("*", "").replace("`", "").split()))
+
+
+def _quoted_option(reply: str, choices: Sequence[str]) -> str | None:
+    """Read a letter with its option's own words. In "B. No", they are no hedge."""
+    match = _announced_letter(reply)
+    chosen = match and strict(match["letter"], choices)
+    if not match or not chosen:
+        return None
+    words, own = (text.strip("(). ").casefold() for text in (match["rest"] or "", chosen))
+    return chosen if words == own else None
+
+
 def _plain_lenient(reply: str, choices: Sequence[str]) -> str | None:
     """Also accept one announced letter, unless what follows hedges or names another option."""
-    match = _ANNOUNCED_LETTER.fullmatch(" ".join(reply.replace("*", "").replace("`", "").split()))
+    match = _announced_letter(reply)
     chosen = match and strict(match["letter"], choices)
     if not match or not chosen:
         return None
@@ -65,12 +79,12 @@ def _opening_choice(line: str, choices: Sequence[str]) -> str | None:
 
 
 def lenient(reply: str, choices: Sequence[str]) -> str | None:
-    return _plain_lenient(with_small_articles(reply), choices)
+    return _quoted_option(reply, choices) or _plain_lenient(with_small_articles(reply), choices)
 
 
 def final(reply: str, choices: Sequence[str]) -> str | None:
     text = restated(reply, choices)
-    return None if text is None else _plain_final(text, choices)
+    return None if text is None else _quoted_option(text, choices) or _plain_final(text, choices)
 
 
 DECODERS: dict[str, Decoder] = {"strict": strict, "lenient": lenient, "final": final}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from uabench_hf.sheets import name_key
 from uabench_hf.tasks.dialogue.decoders.final_answer import LINKS, without_thinking
-from uabench_hf.taxonomy import L1_NAMES, UA_BENCH, letter_of
+from uabench_hf.taxonomy import L1_TITLES, UA_BENCH, letter_of
 
 _ARTICLE = re.compile(rf"(?<=[.:)\]-] )A(?= (?!{LINKS})\w\w)")
 _OTHER_THINKING_TAG = re.compile(r"\u25c1(/?)think\u25b7|<(/?)seed:think>")
@@ -36,9 +36,10 @@ def with_small_articles(reply: str) -> str:
 
 def _spellings(name: str) -> set[str]:
     """Return the keys of a class's name, and of how the stored questions show it."""
-    leaf = UA_BENCH.find(name)
-    shown = [UA_BENCH.option_text(name)] if leaf or name in L1_NAMES else []
-    return set(map(name_key, [name, *shown, *([leaf.title] if leaf else [])]))
+    shown = [L1_TITLES[name]] if name in L1_TITLES else []
+    if leaf := UA_BENCH.find(name):
+        shown = [leaf.title, UA_BENCH.option_text(leaf.name)]
+    return set(map(name_key, [name, *shown]))
 
 
 def _with_letters_for_words(text: str, choices: Sequence[str]) -> str:

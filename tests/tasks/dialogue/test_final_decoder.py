@@ -127,3 +127,13 @@ def test_an_article_is_no_option_and_a_letter_is_no_class_name():
     assert strict("B. A steady engine hum", L1_NAMES) is None
     assert final("<answer>Cruise ship</answer>", SHIPS) == "cruise"
     assert final("Answer: B", ["B", "A"]) == "A"
+
+
+@pytest.mark.parametrize("decoder", [lenient, final])
+@pytest.mark.parametrize("answer", ["No", "One pulse, steady or gliding", "Cargo vessel"])
+def test_any_answer_of_a_question_may_be_quoted_after_its_own_letter(decoder, answer):
+    choices = ["Yes", answer]
+    for reply in (f"B. {answer}", f"**B) {answer.lower()}.**", f"Answer: B ({answer})"):
+        assert decoder(reply, choices) == answer
+    for reply in (f"B. {answer}?", f"A. Yes\nB. {answer}", f"A. {answer}"):
+        assert decoder(reply, choices) is None

@@ -246,7 +246,7 @@ def prompt_table(runs: AnalysedRuns) -> Table:
             rows += [[label, key, text] for key, text in prompts.texts().items()]
     caption = (
         "The prompts that were sent in place of the stored questions. {options} stood for the "
-        "lettered options, and a turn that is not listed kept its stored question."
+        "lettered options and {question} for the stored question, which any other turn kept."
     )
     return Table("prompts", caption, ["Model", "Message", "Text"], rows, label_columns=3)
 
