@@ -18,7 +18,7 @@ from uabench_hf.model_adapters.pickles import with_safetensors
 _HEADS = ("ForAudioClassification", "ForSequenceClassification")
 
 
-class _Options(BaseModel):
+class _CheckpointOptions(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     revision: str | None = None
@@ -38,7 +38,7 @@ class AudioClassifier:
         from uabench_hf.model_adapters.hf.loading import loading_errors
         from uabench_hf.model_adapters.hf.placement import default_device_map
 
-        options = parse_options(_Options, given, "audio-classification")
+        options = parse_options(_CheckpointOptions, given, "audio-classification")
         source = {**checkpoint.revision, "trust_remote_code": options.trust_remote_code}
         with loading_errors(checkpoint.name):
             self._extractor = transformers.AutoFeatureExtractor.from_pretrained(

@@ -1,7 +1,6 @@
 """From a MODEL argument to a chat model, a classifier or an encoder, and back from a folder."""
 
 import inspect
-import json
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module, metadata
@@ -47,22 +46,6 @@ CLASSIFIERS = {
 
 _FAMILY_TITLES = {"resnet": "ResNet"}
 _METHODS = ("reply", "scores", "embed")
-
-
-def parse_options(pairs: Sequence[str] | None, trust_remote_code: bool = False) -> dict[str, Any]:
-    """Parse KEY=VALUE pairs. A value is JSON where it can be, and otherwise text."""
-    options: dict[str, Any] = {"trust_remote_code": True} if trust_remote_code else {}
-    for pair in pairs or ():
-        key, equals, text = pair.partition("=")
-        if not equals or not key:
-            # The text is not echoed: it may be a key pasted in the wrong place.
-            raise UABenchError("A model option is written -M key=value.")
-        try:
-            value = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
-        except ValueError:
-            value = text
-        options[key.replace("-", "_")] = value
-    return options
 
 
 def import_file(path: Path) -> ModuleType:

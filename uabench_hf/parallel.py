@@ -90,12 +90,6 @@ def map_jobs(
         return _naming_lost_workers(pool(joblib.delayed(work)(job) for job in jobs))
 
 
-def map_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
-    """Use every core for a small batch of work that releases the GIL, as FFTs do."""
-    with ThreadPoolExecutor(joblib.cpu_count()) as pool:
-        return list(pool.map(work, jobs))
-
-
 def read_ahead(
     load: Callable[[Job], Result], jobs: Iterable[Job], threads: int = 1
 ) -> Iterator[Result]:

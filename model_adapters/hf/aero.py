@@ -9,7 +9,7 @@ from transformers.models.qwen2_audio import modeling_qwen2_audio
 
 from uabench_hf.arrays import Audio
 from uabench_hf.model import SAMPLE_RATE_HZ
-from uabench_hf.model_adapters.hf.family import Conversation
+from uabench_hf.model_adapters.hf.family import ChatMessages
 from uabench_hf.model_adapters.hf.remote_family import RemoteFamily, texts_and_clips
 
 
@@ -44,7 +44,7 @@ class Aero(RemoteFamily):
     def audio_part(self, audio: Audio) -> dict[str, Any]:
         return {"type": "audio", "audio_url": "clip", "audio": audio}
 
-    def encode(self, processor: Any, conversations: list[Conversation]) -> Any:
+    def encode(self, processor: Any, conversations: list[ChatMessages]) -> Any:
         # Its processor takes the audio as `audios`, which apply_chat_template does not pass.
         texts, clips = texts_and_clips(processor, conversations)
         return processor(

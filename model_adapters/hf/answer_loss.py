@@ -21,7 +21,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class _Row:
+class _AnsweredPrompt:
     """A prompt and its answer, with the earlier answers that stand in it as they were generated."""
 
     example: int
@@ -39,7 +39,9 @@ def _end_of_turn(prompter: Prompter) -> int:
     return next((id_ for id_ in rest if id_ in prompter.stop_ids), prompter.stop_ids[0])
 
 
-def _rows(prompter: Prompter, number: int, example: Example, end_of_turn: int) -> list[_Row]:
+def _rows(
+    prompter: Prompter, number: int, example: Example, end_of_turn: int
+) -> list[_AnsweredPrompt]:
     """Return one row if each prompt extends the turn before it, and otherwise one a turn."""
     chats = [example.messages[:end] for end in range(1, len(example.messages), 2)]
     prompts = prompter.text_prompts(chats, [example.system] * len(chats))
@@ -55,7 +57,7 @@ def _rows(prompter: Prompter, number: int, example: Example, end_of_turn: int) -
                 earlier: range(start - len(prompt), start - len(prompt) + length)
                 for earlier, (start, length) in starts.items()
             }
-            rows.append(_Row(number, chat, answer, spans))
+            rows.append(_AnsweredPrompt(number, chat, answer, spans))
             starts = {}
     return rows
 

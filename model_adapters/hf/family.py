@@ -12,7 +12,7 @@ from PIL import Image
 from uabench_hf.arrays import Audio
 from uabench_hf.model import SAMPLE_RATE_HZ, Message
 
-Conversation = list[dict[str, Any]]
+ChatMessages = list[dict[str, Any]]
 
 
 class Family:
@@ -61,9 +61,9 @@ class Family:
         audio: Audio | None,
         system: str | None,
         png: bytes | None = None,
-    ) -> Conversation:
+    ) -> ChatMessages:
         """Return transformers' chat format, with the audio and picture in the first message."""
-        chat: Conversation = [
+        chat: ChatMessages = [
             {"role": "user", "content": [{"type": "text", "text": message.text}]}
             if message.role == "user"
             else {"role": "assistant", "content": self.text_content(message.text)}
@@ -79,7 +79,7 @@ class Family:
             chat.insert(0, {"role": "system", "content": self.text_content(system)})
         return chat
 
-    def encode(self, processor: Any, conversations: list[Conversation]) -> Any:
+    def encode(self, processor: Any, conversations: list[ChatMessages]) -> Any:
         """Return one batch of prompts, padded on the left, with their audio features."""
         return processor.apply_chat_template(
             conversations,

@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 import torch
 
-from uabench_hf.model_adapters.hf.family import Conversation
+from uabench_hf.model_adapters.hf.family import ChatMessages
 from uabench_hf.model_adapters.hf.remote_family import RemoteFamily, texts_and_clips
 
 
@@ -41,7 +41,7 @@ class MiDashengLM(RemoteFamily):
                 value.__total__ = False
         return processor
 
-    def encode(self, processor: Any, conversations: list[Conversation]) -> Any:
+    def encode(self, processor: Any, conversations: list[ChatMessages]) -> Any:
         # It passes the sampling rate on by itself, and apply_chat_template would add a second.
         texts, clips = texts_and_clips(processor, conversations)
         return processor(text=texts, audio=clips)

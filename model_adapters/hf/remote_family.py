@@ -6,7 +6,7 @@ from typing import Any
 import transformers
 from accelerate import init_empty_weights
 
-from uabench_hf.model_adapters.hf.family import Conversation, Family
+from uabench_hf.model_adapters.hf.family import ChatMessages, Family
 
 
 class RemoteFamily(Family):
@@ -18,7 +18,7 @@ class RemoteFamily(Family):
         return text
 
 
-def texts_and_clips(processor: Any, conversations: list[Conversation]) -> tuple[Any, list[Any]]:
+def texts_and_clips(processor: Any, conversations: list[ChatMessages]) -> tuple[Any, list[Any]]:
     """Return what a processor takes when `apply_chat_template` cannot call it."""
     clips = [
         part["audio"]

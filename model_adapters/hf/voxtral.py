@@ -6,7 +6,7 @@ from typing import Any
 from uabench_hf.acoustics.audio import encode_wav
 from uabench_hf.arrays import Audio
 from uabench_hf.errors import require_extra
-from uabench_hf.model_adapters.hf.family import Conversation, NativeFamily
+from uabench_hf.model_adapters.hf.family import ChatMessages, NativeFamily
 
 
 class Voxtral(NativeFamily):
@@ -26,5 +26,5 @@ class Voxtral(NativeFamily):
         # The tokenizer refuses an empty message. It strips a space, leaving the empty turn.
         return text or " "
 
-    def encode(self, processor: Any, conversations: list[Conversation]) -> Any:
+    def encode(self, processor: Any, conversations: list[ChatMessages]) -> Any:
         return processor.apply_chat_template(conversations)

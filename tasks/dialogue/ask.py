@@ -65,7 +65,7 @@ def prepare_clip(path: Path, start_s: float, length_s: float, channel: int | Non
 
 
 @dataclass(frozen=True)
-class Answer:
+class FileAnswer:
     file: str
     preparation: list[str]
     """What was done to the file, in words."""
@@ -76,7 +76,7 @@ class Answer:
 
 def ask(
     model: Model, clip: PreparedClip, decoder: Decoder, taxonomy: Taxonomy, prompts: Prompts | None
-) -> Answer:
+) -> FileAnswer:
     """Hold one dialogue. The model's own first answer chooses the branch, and so opens the gate."""
 
     def script(l1: str) -> Script:
@@ -98,4 +98,4 @@ def ask(
     finally:
         end_batch(model)
     leaf = choice_in(replies[1], conversation.script.choices[1], decoder) if category else None
-    return Answer(str(clip.path), clip.steps, replies, category, leaf)
+    return FileAnswer(str(clip.path), clip.steps, replies, category, leaf)

@@ -24,6 +24,7 @@ from uabench_hf.tasks.dialogue.check_wiring import (
 )
 from uabench_hf.tasks.dialogue.conversation import (
     Conversation,
+    batch_size_of,
     converse,
     end_batch,
     is_out_of_memory,
@@ -34,7 +35,6 @@ from uabench_hf.tasks.dialogue.inputs import check_takes_input
 from uabench_hf.tasks.dialogue.plan import script_of
 from uabench_hf.tasks.dialogue.protocol import TURNS, Script, dialogue_for, script_for
 from uabench_hf.tasks.dialogue.records import Records, balanced_subset
-from uabench_hf.tasks.dialogue.runner import DEFAULT_BATCH_SIZE
 
 _PROBE_TOKENS = 24
 _PROBE_FRAMES = 2 * SAMPLE_RATE_HZ
@@ -191,7 +191,7 @@ def _sampling(model: Model, case: _Case) -> Finding:
 
 def check_model(model: Model, material: Material) -> CheckResult:
     check_takes_input(model, None)
-    batch_size = getattr(model, "batch_size", DEFAULT_BATCH_SIZE)
+    batch_size = batch_size_of(model)
     seconds: list[float] = []
 
     def timed_sample() -> Finding:

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Integral
 
 from uabench_hf.arrays import Audio
+from uabench_hf.defaults import MAX_NEW_TOKENS
 from uabench_hf.errors import UABenchError, check_limit
 from uabench_hf.model import Model
 from uabench_hf.tasks.dialogue.decoders.built_in import Decoder, strict
-from uabench_hf.tasks.dialogue.protocol import MAX_NEW_TOKENS, Script, dialogue_for, next_turn
+from uabench_hf.tasks.dialogue.protocol import Script, dialogue_for, next_turn
 
 MAX_REPLY_CHARACTERS = 100_000
+_DEFAULT_BATCH_SIZE = 16
 
 
 @dataclass
@@ -42,6 +45,13 @@ def take_turn(
     check_limit("A reply", max(map(len, replies)), MAX_REPLY_CHARACTERS, "characters")
     for conversation, reply in zip(batch, replies, strict=True):
         conversation.replies.append(reply)
+
+
+def batch_size_of(model: Model, given: int | None = None) -> int:
+    size = getattr(model, "batch_size", _DEFAULT_BATCH_SIZE) if given is None else given
+    if not isinstance(size, Integral) or int(size) < 1:
+        raise UABenchError(f"batch_size must be a whole number from 1, not {size!r}.")
+    return int(size)
 
 
 def is_out_of_memory(error: Exception) -> bool:

@@ -1,4 +1,4 @@
-"""What a model is given of a clip: its audio, a picture of its spectrogram, or both."""
+"""What a model is given of a clip: its audio, its spectrogram or both, and what it can take."""
 
 from dataclasses import replace
 from typing import Literal
@@ -8,10 +8,10 @@ from uabench_hf.model import Model
 from uabench_hf.model_adapters.registry import identity_of
 from uabench_hf.tasks.dialogue.conversation import Conversation
 
-Input = Literal["audio", "spectrogram", "both"]
+ModelInput = Literal["audio", "spectrogram", "both"]
 
 
-def check_takes_input(model: Model, given: Input | None) -> None:
+def check_takes_input(model: Model, given: ModelInput | None) -> None:
     """None stands for the audio alone, as in a run's settings."""
     if given != "spectrogram" and not getattr(model, "takes_audio", True):
         raise UABenchError(
@@ -26,7 +26,15 @@ def check_takes_input(model: Model, given: Input | None) -> None:
         )
 
 
-def with_input(conversation: Conversation, given: Input | None) -> Conversation:
+def check_takes_system_message(model: Model) -> None:
+    if not getattr(model, "takes_system_message", True):
+        raise UABenchError(
+            f"{identity_of(model)['name']} takes no system message: its chat template has no place "
+            "for one. Put that text into turn1 of --prompts instead."
+        )
+
+
+def with_input(conversation: Conversation, given: ModelInput | None) -> Conversation:
     """Draw the clip as the conversation has it, which is after any control."""
     if given in (None, "audio"):
         return conversation

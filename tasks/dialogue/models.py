@@ -1,6 +1,6 @@
 """Making any kind of model ready for the dialogue."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ from uabench_hf.model_adapters import registry
 from uabench_hf.model_adapters.baselines import AnsweringClassifier
 from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
 from uabench_hf.store.dialogue_columns import taxonomy_of
+from uabench_hf.tasks.dialogue.declaration import TRAINED
 from uabench_hf.tasks.dialogue.questions.definition import Question
 from uabench_hf.taxonomy import UA_BENCH, Leaf, Taxonomy
 
@@ -29,6 +30,10 @@ def _leaves_of_labels(name: str, labels: Sequence[str], asked: Taxonomy) -> list
     )
 
 
+def _is_to_be_fitted(model: object) -> bool:
+    return not hasattr(model, "reply") and (hasattr(model, "scores") or hasattr(model, "embed"))
+
+
 def chat_model(
     model: Any,
     config: StoredConfig | None,
@@ -46,10 +51,10 @@ def chat_model(
             "--fit-on is for a classifier or a probe. This model is trained already."
         )
     if hasattr(model, "fitted_classes"):
-        identity = registry.identity_of(model) | {"trained_on_benchmark": True}
+        identity = registry.identity_of(model) | {TRAINED: True}
         leaves = _leaves_of_labels(str(identity["name"]), model.fitted_classes, asked)
         return AnsweringClassifier(model, leaves, asked, identity)
-    if hasattr(model, "reply") or not (hasattr(model, "scores") or hasattr(model, "embed")):
+    if not _is_to_be_fitted(model):
         if hasattr(registry.check_model(model), "use_taxonomy"):
             model.use_taxonomy(asked)
         return model
@@ -75,7 +80,7 @@ def question_model(
             "This classifier is trained to name classes, so it cannot answer --questions. Fit a "
             "probe on it with probe:hf:."
         )
-    if hasattr(model, "reply") or not (hasattr(model, "scores") or hasattr(model, "embed")):
+    if not _is_to_be_fitted(model):
         if hasattr(model, "for_questions"):
             return chat_model(model.for_questions(), config, fit_on)
         return chat_model(model, config, fit_on)
@@ -92,7 +97,3 @@ def question_model(
         partial(clips_named, fit_on, folder) if fit_on and folder else partial(clips_for, config)
     )
     return question_answerer(model, questions, clips, seed)
-
-
-def named_model(name: str, options: Mapping[str, Any], config: StoredConfig | None) -> Model:
-    return chat_model(registry.load_model(name, options), config)

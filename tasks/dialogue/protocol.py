@@ -11,7 +11,7 @@ from typing import Literal, get_args
 
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.arrays import Audio
-from uabench_hf.defaults import MAX_NEW_TOKENS as MAX_NEW_TOKENS
+from uabench_hf.defaults import MAX_NEW_TOKENS
 from uabench_hf.errors import UABenchError
 from uabench_hf.model import Dialogue, Message, outcome_of
 from uabench_hf.tasks.dialogue.decoders.built_in import Decoder, strict
@@ -20,8 +20,8 @@ from uabench_hf.taxonomy import L1_NAMES, OPTION_LINE, UA_BENCH, Taxonomy, has_t
 
 TURNS = 3
 
-Outcome = Literal["turn1_invalid", "turn1_wrong", "turn2_invalid", "turn2_wrong", "correct"]
-OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
+DialogueOutcome = Literal["turn1_invalid", "turn1_wrong", "turn2_invalid", "turn2_wrong", "correct"]
+OUTCOMES: tuple[DialogueOutcome, ...] = get_args(DialogueOutcome)
 
 Choices = Sequence[Sequence[str]]
 """For turns 1 and 2, the class behind each letter from A on."""
@@ -136,7 +136,7 @@ def dialogue_for(
 @dataclass(frozen=True)
 class Judgement:
     leaf: str
-    outcome: Outcome
+    outcome: DialogueOutcome
     predicted_l1: str | None
     predicted_leaf: str | None
     """None when gated out or invalid."""
@@ -165,11 +165,11 @@ def judge(
     l1 = choice_in(replies[0], choices[0], decoder)
     predicted = choice_in(replies[1], choices[1], decoder) if len(replies) > 1 else None
     if l1 != truth.l1:
-        gated: Outcome = "turn1_wrong" if l1 else "turn1_invalid"
+        gated: DialogueOutcome = "turn1_wrong" if l1 else "turn1_invalid"
         return Judgement(truth.name, gated, l1, None, None, predicted)
     if len(replies) == 1:
         raise UABenchError("turn 1 is right, so turn 2 is due, but there is no reply to it")
-    outcome: Outcome = "turn2_wrong" if predicted else "turn2_invalid"
+    outcome: DialogueOutcome = "turn2_wrong" if predicted else "turn2_invalid"
     if predicted == truth.name:
         outcome = "correct"
     explanation = replies[2] if len(replies) == TURNS and has_terms(truth) else None

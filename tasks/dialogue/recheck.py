@@ -9,7 +9,7 @@ changed only if the stored replies stand out from its own.
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, groupby, zip_longest
+from itertools import chain, groupby
 from typing import TypeVar
 
 import numpy as np
@@ -23,6 +23,7 @@ from uabench_hf.tasks.dialogue.conversation import (
     take_turn,
 )
 from uabench_hf.tasks.dialogue.decoders.built_in import Decoder
+from uabench_hf.tasks.dialogue.records import from_each_in_turn
 
 DIALOGUES_ASKED_AGAIN = 16
 CLIPS_CLASSIFIED_AGAIN = 256  # which costs little beside the fit, and shows a small change too
@@ -44,8 +45,7 @@ def varied_few(
     by_kind: dict[Hashable, list[Item]] = defaultdict(list)
     for kind, item in items:
         by_kind[kind].append(item)
-    mixed = chain.from_iterable(zip_longest(*by_kind.values()))
-    return [item for item in mixed if item is not None][:most]
+    return from_each_in_turn(by_kind.values())[:most]
 
 
 def _chance_of_standing_out(versions_by_reply: Iterable[Sequence[str]]) -> float:

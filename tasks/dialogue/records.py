@@ -1,19 +1,22 @@
 """The records of one split of a dialogue config, with their audio on demand."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, zip_longest
+from typing import TypeVar
 
 import pyarrow as pa
 
 from uabench_hf.acoustics.audio import decode
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.arrays import Audio
-from uabench_hf.store.dataset_folder import StoredConfig
+from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
 from uabench_hf.store.dialogue_columns import STRATA, taxonomy_of
 from uabench_hf.taxonomy import L3_NAMES
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +43,10 @@ class Records:
             Record(position, record_id, source_id, self.taxonomy.names[l3], frames)
             for position, (record_id, source_id, l3, frames) in enumerate(columns)
         ]
+
+    @cached_property
+    def by_id(self) -> dict[str, Record]:
+        return {record.id: record for record in self.all}
 
     @cached_property
     def _texts(self) -> pa.Table:
@@ -69,11 +76,21 @@ class Records:
         return Corpus.of(self._config.info).clip(record.id)
 
 
+def config_with_digest(folder: DatasetFolder, digest: str, split: str) -> StoredConfig | None:
+    """Return the very config that a run read, under any name, if the folder has it."""
+    found = (each for each in folder.index().configs if each.digest == digest)
+    return next((StoredConfig(folder, info) for info in found if split in info.splits), None)
+
+
+def from_each_in_turn(queues: Iterable[Iterable[Item]]) -> list[Item]:
+    """Return the first item of every queue, then the second of every queue, and so on."""
+    return [item for item in chain.from_iterable(zip_longest(*queues)) if item is not None]
+
+
 def balanced_subset(records: Sequence[Record], size: int) -> list[Record]:
     """Take records from each leaf in turn, in a fixed random order, so larger subsets nest."""
     by_leaf: dict[str, list[Record]] = defaultdict(list)
     for record in sorted(records, key=lambda record: Draws("subset", record.id).uniform()):
         by_leaf[record.leaf].append(record)
     leaves = [*L3_NAMES, *sorted(by_leaf.keys() - set(L3_NAMES))]
-    rounds = zip_longest(*(by_leaf[leaf] for leaf in leaves))
-    return [record for record in chain.from_iterable(rounds) if record is not None][:size]
+    return from_each_in_turn(by_leaf[leaf] for leaf in leaves)[:size]

@@ -83,6 +83,12 @@ def replies_of(row: DialogueRow, texts: Sequence[str] | None = None) -> list[str
     ]
 
 
+def flattened(row: DialogueRow, added: Mapping[str, object]) -> dict[str, object]:
+    """Return a table's row: the stored fields, the added ones, and each stratum on its own."""
+    stored = {key: value for key, value in row.items() if key != "strata"}
+    return {**stored, **added, **row.get("strata", {})}
+
+
 def choices_cell(script: Script) -> list[list[str]]:
     return [list(names) for names in script.choices]
 

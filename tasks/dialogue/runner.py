@@ -4,7 +4,6 @@ import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
-from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -22,12 +21,17 @@ from uabench_hf.store.processes import Processes
 from uabench_hf.store.run_clips import keep_clip, keep_questions
 from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo
 from uabench_hf.store.upgrade import dialogue_run_as_begun
-from uabench_hf.tasks.dialogue.conversation import Conversation, converse, is_out_of_memory
+from uabench_hf.tasks.dialogue.conversation import (
+    Conversation,
+    batch_size_of,
+    converse,
+    is_out_of_memory,
+)
 from uabench_hf.tasks.dialogue.declaration import TRAINED, as_declared_in, declare_training
 from uabench_hf.tasks.dialogue.decoders.built_in import VERSIONED_DECODERS
 from uabench_hf.tasks.dialogue.decoders.likelihood import ByLikelihood
 from uabench_hf.tasks.dialogue.decoders.own import DecoderError, NamedDecoder
-from uabench_hf.tasks.dialogue.inputs import check_takes_input
+from uabench_hf.tasks.dialogue.inputs import check_takes_input, check_takes_system_message
 from uabench_hf.tasks.dialogue.plan import DialogueJob, DialoguePlan
 from uabench_hf.tasks.dialogue.protocol import next_turn
 from uabench_hf.tasks.dialogue.questions.asking import QuestionPlan
@@ -44,22 +48,13 @@ from uabench_hf.tasks.dialogue.scores.scorer import with_letters
 from uabench_hf.tasks.dialogue.scores.truthfulness import add_true_values
 from uabench_hf.tasks.dialogue.settings import CLASSIFIER, RunSettings
 
-DEFAULT_BATCH_SIZE = 16
 _BATCHES_AHEAD = 2
 _FAILED_BATCHES_BEFORE_STOPPING = 5
 
 
 _Batch = list[tuple[DialogueJob, Conversation]]
 _StoredRows = Mapping[tuple[str, str, int], DialogueRow]
-"""By `Job.row_name`."""
-
-
-def check_takes_system_message(model: Model) -> None:
-    if not getattr(model, "takes_system_message", True):
-        raise UABenchError(
-            f"{identity_of(model)['name']} takes no system message: its chat template has no place "
-            "for one. Put that text into turn1 of --prompts instead."
-        )
+"""By `DialogueJob.row_name`."""
 
 
 def _reuse_freed_memory() -> None:
@@ -189,13 +184,6 @@ def _keep_samples(run: RunFolder, plan: DialoguePlan, with_audio: bool) -> None:
     keep_questions(run, questions)
 
 
-def _checked_batch_size(model: Model, given: int | None) -> int:
-    size = getattr(model, "batch_size", DEFAULT_BATCH_SIZE) if given is None else given
-    if not isinstance(size, Integral) or int(size) < 1:
-        raise UABenchError(f"batch_size must be a whole number from 1, not {size!r}.")
-    return int(size)
-
-
 def plan_of(config: StoredConfig, settings: RunSettings) -> DialoguePlan:
     """Choose what is asked. That needs no model, so a mistake shows before one is loaded."""
     records, plan = Records(config, settings.split), DialoguePlan
@@ -234,7 +222,7 @@ def run_dialogues(
     if settings.prompts and settings.prompts.system:
         check_takes_system_message(model)
     answering = ByLikelihood(model, str(identity["name"])) if settings.choose else model
-    batch_size, processes = _checked_batch_size(model, batch_size), Processes.current()
+    batch_size, processes = batch_size_of(model, batch_size), Processes.current()
     plan = plan_of(config, settings) if plan is None else plan
     plan = replace(plan, settings=settings.on(config.info).changed(limit=plan.settings.limit))
     settings, jobs = plan.settings, plan.jobs()

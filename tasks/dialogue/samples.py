@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import chain, zip_longest
 
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.store.run_clips import kept_questions
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.upgrade import questions_in_rows
+from uabench_hf.tasks.dialogue.records import from_each_in_turn
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
 from uabench_hf.tasks.dialogue.scores.judged import Judged
 from uabench_hf.tasks.dialogue.settings import RunSettings
@@ -37,7 +37,7 @@ def chosen_samples(judged: Judged) -> list[str]:
         for kind in sorted(kinds, key=lambda kind: (kind[0], -len(kinds[kind])))
     ]
     count = min(MOST_SAMPLES, max(len(kinds), SAMPLES_PER_LEAF * len(judged.taxonomy.leaves)))
-    return [each for each in chain.from_iterable(zip_longest(*queues)) if each is not None][:count]
+    return from_each_in_turn(queues)[:count]
 
 
 def sample_questions(run: RunFolder, rows: Iterable[DialogueRow]) -> dict[str, list[str]]:

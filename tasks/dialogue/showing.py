@@ -7,7 +7,7 @@ from pathlib import Path
 from uabench_hf.acoustics.audio import decode
 from uabench_hf.arrays import Audio
 from uabench_hf.errors import UABenchError, nearest_hint, unknown_name
-from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
+from uabench_hf.store.dataset_folder import DatasetFolder
 from uabench_hf.store.run_clips import kept_clip
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
@@ -15,7 +15,7 @@ from uabench_hf.tasks.dialogue.protocol import reworded, script_for
 from uabench_hf.tasks.dialogue.questions.asking import question_script
 from uabench_hf.tasks.dialogue.questions.definition import KIND
 from uabench_hf.tasks.dialogue.questions.scorer import given_answer, question_of
-from uabench_hf.tasks.dialogue.records import Records
+from uabench_hf.tasks.dialogue.records import Records, config_with_digest
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
 from uabench_hf.tasks.dialogue.samples import dialogue_lines, sample_questions
 from uabench_hf.tasks.dialogue.scores.analyses import predicted_column
@@ -77,23 +77,21 @@ def _from_dataset(
 ) -> tuple[list[str], Audio] | None:
     """Return the questions and the clip, if the folder has the very config that the run read."""
     settings = RunSettings.of(run)
-    for info in folder.index().configs:
-        if info.digest != run.info.digest or settings.split not in info.splits:
-            continue
-        records = Records(StoredConfig(folder, info), settings.split)
-        for record in records.all:
-            if settings.questions and row["id"] == f"{question_of(row)}/{record.id}":
-                question = settings.questions.named(question_of(row))
-                script = question_script(question, row["choices"][0], settings.prompts)
-            elif row["id"] == record.id:
-                taxonomy, stored = records.taxonomy, records.questions(record)
-                l1 = taxonomy.leaf_named(record.leaf).l1
-                script = script_for(stored, l1, row.get("choices"), taxonomy)
-                script = reworded(script, settings.prompts)
-            else:
-                continue
-            return list(script.questions), CONDITIONS[row["condition"]](records, record)
-    return None
+    config = config_with_digest(folder, run.info.digest, settings.split)
+    if config is None:
+        return None
+    records = Records(config, settings.split)
+    record = records.by_id.get(row["id"].partition("/")[2] if settings.questions else row["id"])
+    if record is None:
+        return None
+    if settings.questions:
+        question = settings.questions.named(question_of(row))
+        script = question_script(question, row["choices"][0], settings.prompts)
+    else:
+        l1 = records.taxonomy.leaf_named(record.leaf).l1
+        script = script_for(records.questions(record), l1, row.get("choices"), records.taxonomy)
+        script = reworded(script, settings.prompts)
+    return list(script.questions), CONDITIONS[row["condition"]](records, record)
 
 
 def _judged(row: DialogueRow, settings: RunSettings) -> tuple[str, str, str, str]:

@@ -27,19 +27,23 @@ from uabench_hf.store.dataset_folder import (
 from uabench_hf.store.dialogue_columns import is_field, taxonomy_of
 from uabench_hf.tasks.dialogue.declaration import TRAINED, YesOrNo, check_not_taken_back, declared
 from uabench_hf.tasks.dialogue.decoders.own import load_decoder
-from uabench_hf.tasks.dialogue.inputs import Input, check_takes_input
+from uabench_hf.tasks.dialogue.inputs import (
+    ModelInput,
+    check_takes_input,
+    check_takes_system_message,
+)
 from uabench_hf.tasks.dialogue.models import chat_model, question_model
 from uabench_hf.tasks.dialogue.plan import DialoguePlan
 from uabench_hf.tasks.dialogue.prompts import PromptSource, read_prompts
 from uabench_hf.tasks.dialogue.questions.asking import QuestionPlan
 from uabench_hf.tasks.dialogue.questions.reading import QuestionSource, read_questions
-from uabench_hf.tasks.dialogue.runner import check_takes_system_message, plan_of, run_dialogues
+from uabench_hf.tasks.dialogue.runner import plan_of, run_dialogues
 from uabench_hf.tasks.dialogue.seeds import FitsBySeed, identity_under_seeds
 from uabench_hf.tasks.dialogue.settings import CLASSIFIER, RunSettings
 from uabench_hf.taxonomy import UA_BENCH
 
 if TYPE_CHECKING:
-    from uabench_hf.tasks.dialogue.ask import Answer
+    from uabench_hf.tasks.dialogue.ask import FileAnswer
 
 AnyModel = Model | Classifier | Encoder
 
@@ -63,7 +67,7 @@ class NamedModel:
 def checked_options(
     model: object, given: Mapping[str, Any] | None, trust_remote_code: bool
 ) -> dict[str, Any]:
-    options = registry.parse_options((), trust_remote_code) | dict(given or {})
+    options = ({"trust_remote_code": True} if trust_remote_code else {}) | dict(given or {})
     if options and not isinstance(model, str):
         raise UABenchError("model_options and trust_remote_code are for a model given by name.")
     return options
@@ -127,7 +131,7 @@ def run(
     split: str = defaults.DIALOGUE_SPLIT,
     limit: int | None = None,
     questions: QuestionSource | None = None,
-    input: Input = "audio",
+    input: ModelInput = "audio",
     prompts: PromptSource | None = None,
     decoder: str = defaults.DECODER,
     choose: str = defaults.CHOOSE,
@@ -197,10 +201,8 @@ def run(
         raise unknown_name("value of --choose", str(choose), _WAYS_TO_CHOOSE)
     if name is not None and not str(name).strip():
         raise UABenchError("--name is empty.")
-    options, named_decoder = (
-        checked_options(model, model_options, trust_remote_code),
-        load_decoder(decoder),
-    )
+    options = checked_options(model, model_options, trust_remote_code)
+    named_decoder = load_decoder(decoder)
     seed_numbers = [] if seeds is None else sorted(seed_list(seeds))
     trained = declared(trained_on_benchmark)
     settings = RunSettings.checked(
@@ -278,7 +280,7 @@ def ask(
     model_options: Mapping[str, Any] | None = None,
     trust_remote_code: bool = False,
     data: Location = None,
-) -> list["Answer"]:
+) -> list["FileAnswer"]:
     """Ask a model about your own recordings. Its first answer decides the second question.
 
     Each answer has the `file`, its `preparation` in words, the raw `replies`, and the `category`

@@ -1,9 +1,10 @@
 """Makes a click command from a function's signature and the `Args:` of its docstring."""
 
 import inspect
+import json
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
@@ -14,6 +15,7 @@ import click
 from click.core import ParameterSource
 
 from uabench_hf.cli.command import Call, Command
+from uabench_hf.errors import UABenchError
 from uabench_hf.options import REQUIRED, Option, is_path, options_of
 
 _SHORT_FLAGS = {"model_options": ["-M"]}
@@ -33,7 +35,7 @@ _VALUE_NAMES = {
 _NUMBER_NAMES = {int: "N", float: "NUMBER"}
 
 
-class _Value(click.ParamType[Any]):
+class _WordType(click.ParamType[Any]):
     """A word on the command line, as the first of an option's types that it fits."""
 
     def __init__(self, option: Option) -> None:
@@ -115,6 +117,22 @@ def _placeholder(option: Option) -> str:
     return name if option.default is REQUIRED else f"[{name}]"
 
 
+def _parsed_pairs(pairs: Sequence[str]) -> dict[str, Any]:
+    """Parse KEY=VALUE pairs. A value is JSON where it can be, and otherwise text."""
+    options: dict[str, Any] = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals or not key:
+            # The text is not echoed: it may be a key pasted in the wrong place.
+            raise UABenchError("A model option is written -M key=value.")
+        try:
+            value = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+        except ValueError:
+            value = text
+        options[key.replace("-", "_")] = value
+    return options
+
+
 class FunctionCommand(click.Command):
     def __init__(self, name: str, command: Command) -> None:
         passes_on = command.passes_on is not None
@@ -169,7 +187,7 @@ class FunctionCommand(click.Command):
         if _is_argument(option):
             return click.Argument(
                 [option.keyword],
-                type=_Value(option),
+                type=_WordType(option),
                 nargs=-1 if option.repeats else 1,
                 metavar=_placeholder(option),
                 **_default(option),
@@ -179,7 +197,7 @@ class FunctionCommand(click.Command):
             return click.Option(names, is_flag=True, help=self._help(option))
         return click.Option(
             names,
-            type=_Value(option),
+            type=_WordType(option),
             multiple=option.repeats,
             help=self._help(option),
             show_default=True,
@@ -213,15 +231,13 @@ class FunctionCommand(click.Command):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> None:
-        from uabench_hf.model_adapters.registry import parse_options
-
         # Only what was given is passed, so that every default is the function's own.
         keywords = dict(self.command.fixed)
         for option in self.options:
             value = ctx.params[option.keyword]
             is_given = ctx.get_parameter_source(option.keyword) is ParameterSource.COMMANDLINE
             if is_given and option.takes_pairs:
-                keywords[option.keyword] = parse_options(value)
+                keywords[option.keyword] = _parsed_pairs(value)
             elif is_given and value != ():
                 keywords[option.keyword] = list(value) if option.repeats else value
         if self.command.passes_on:

@@ -24,7 +24,7 @@ from uabench_hf.tasks.dialogue.protocol import TURNS
 from uabench_hf.tasks.dialogue.questions.scorer import answered_conditions, given_answer
 from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows, replies_of, rows_by_condition
 from uabench_hf.tasks.dialogue.scores.judged import judge_rows, judged_conditions
-from uabench_hf.tasks.dialogue.scores.scorer import level_values
+from uabench_hf.tasks.dialogue.scores.references import level_values
 from uabench_hf.tasks.dialogue.settings import DialogueProtocol, RunSettings
 
 FOLDER = "submissions"

@@ -8,9 +8,10 @@ import anyio
 from inspect_ai.model import ChatMessage, ContentAudio, GenerateConfig, ModelAPI, ModelOutput
 
 from uabench_hf.acoustics.audio import decode
+from uabench_hf.defaults import MAX_NEW_TOKENS
 from uabench_hf.errors import UABenchError
 from uabench_hf.model import Dialogue, Message, Model, outcome_of
-from uabench_hf.model_adapters.registry import identity_of
+from uabench_hf.model_adapters.registry import identity_of, load_model
 from uabench_hf.tasks.dialogue.conversation import end_batch
 from uabench_hf.tasks.dialogue.declaration import TRAINED
 from uabench_hf.tasks.dialogue.harnesses.inspect_settings import deciding_settings
@@ -20,9 +21,8 @@ from uabench_hf.tasks.dialogue.harnesses.inspect_task import (
     PROTOCOL_FIELD,
     TRAINED_FIELD,
 )
-from uabench_hf.tasks.dialogue.models import named_model
-from uabench_hf.tasks.dialogue.protocol import MAX_NEW_TOKENS
-from uabench_hf.tasks.dialogue.runner import check_takes_system_message
+from uabench_hf.tasks.dialogue.inputs import check_takes_system_message
+from uabench_hf.tasks.dialogue.models import chat_model
 
 _HONOURED = ("max_tokens", "temperature", "top_p", "seed", "system_message")
 
@@ -92,7 +92,7 @@ class AdapterAPI(ModelAPI):
         if "seed" in sampling and "seed" in self._options:
             raise UABenchError("The seed is given twice: as --seed and with -M.")
         # A classifier is fitted on replica, as Inspect does not tell a provider the task.
-        return named_model(self.model_name, self._options | sampling, None)
+        return chat_model(load_model(self.model_name, self._options | sampling), None)
 
     def max_connections(self) -> int:
         return 1

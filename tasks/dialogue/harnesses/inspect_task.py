@@ -78,13 +78,12 @@ def dialogue_task(
     records = Records(config, settings.split)
     # In this order Inspect's own --limit is class-balanced too.
     chosen = balanced_subset(records.all, settings.limit or len(records.all))
-    by_id = {record.id: record for record in chosen}
     stored_settings = settings.model_dump(mode="json")
 
     @solver
     def gated_dialogue() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            record = by_id[str(state.sample_id)]
+            record = records.by_id[str(state.sample_id)]
             script = script_of(records, record, settings)
             # Read only now: a dataset that held its clips would take gigabytes.
             clip = wav_base64(CONDITIONS[condition](records, record))

@@ -113,15 +113,16 @@ class _Log:
             if isinstance(sample.store.get(ROW_FIELD), dict)
         ]
         epochs_of = Counter(sample.id for sample in finished)
-        by_id = {record.id: record for record in records.all}
         rows = []
         for sample in (sample for sample in finished if epochs_of[sample.id] == self.epochs):
-            if sample.id not in by_id:
+            if sample.id not in records.by_id:
                 raise UABenchError(
                     f"{self.path} has the sample {sample.id}, which its config lacks."
                 )
             logged = checked_rows([sample.store[ROW_FIELD]])[0]
-            row = row_of(records, by_id[str(sample.id)], self.task.condition, replies_of(logged))
+            row = row_of(
+                records, records.by_id[str(sample.id)], self.task.condition, replies_of(logged)
+            )
             if "decoded" in logged:
                 row["decoded"] = logged["decoded"]
             if shuffle_options:

@@ -20,7 +20,7 @@ _SHARDS = "predictions_shard_*.jsonl"
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
 
 
-class Line(BaseModel):
+class EvaluatorLine(BaseModel):
     """One dialogue. A skipped turn holds empty strings."""
 
     sample_id: str
@@ -82,11 +82,11 @@ class _ProtocolFile(BaseModel):
 @dataclass
 class EvaluatorRun:
     folder: Path
-    lines: dict[str, tuple[str, Line]] = field(default_factory=dict)
+    lines: dict[str, tuple[str, EvaluatorLine]] = field(default_factory=dict)
     """By sample id: where the line is, and the line."""
 
     @property
-    def first_line(self) -> Line:
+    def first_line(self) -> EvaluatorLine:
         return next(iter(self.lines.values()))[1]
 
     def model_settings(self) -> ModelSettings | None:
@@ -142,7 +142,7 @@ def read_runs(files: Iterable[Path]) -> list[EvaluatorRun]:
         for number, content in numbered_lines(file):
             where = f"{file}, line {number}"
             try:
-                line = Line.model_validate_json(content)
+                line = EvaluatorLine.model_validate_json(content)
             except ValidationError as error:
                 raise invalid_fields(f"{where}: the prediction", error) from None
             key = (line.run_signature or folder, line.manifest_sha256, line.num_shards)

@@ -19,14 +19,14 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.files import json_sha256
 from uabench_hf.store.dataset_folder import Location, StoredConfig, open_config, open_folder
 from uabench_hf.store.dialogue_columns import STRATA
-from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo, writing_run
-from uabench_hf.tasks.dialogue.declaration import as_declared_in
+from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo
 from uabench_hf.tasks.dialogue.importers.official_files import (
+    EvaluatorLine,
     EvaluatorRun,
-    Line,
     ModelSettings,
     read_runs,
 )
+from uabench_hf.tasks.dialogue.importers.outside_predictions import store_finished_run
 from uabench_hf.tasks.dialogue.protocol import judge
 from uabench_hf.tasks.dialogue.records import Records
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, rows_by_condition
@@ -70,7 +70,7 @@ def _by_condition(
     return by_condition
 
 
-def _row_of(line: Line, condition: str) -> DialogueRow:
+def _row_of(line: EvaluatorLine, condition: str) -> DialogueRow:
     leaf = leaf_of(line.gt)
     replies = [output for output in line.outputs if output is not None]
     if len(replies) < line.turns:
@@ -110,9 +110,8 @@ def _rows(runs: Mapping[str, EvaluatorRun]) -> list[DialogueRow]:
 
 def _check_against(records: Records, config_name: str, rows: Sequence[DialogueRow]) -> None:
     """Check ids and labels, and take the groups and strata from the config."""
-    by_id = {record.id: record for record in records.all}
     for row in rows:
-        record = by_id.get(row["id"])
+        record = records.by_id.get(row["id"])
         if record is None or record.leaf != row["label"]:
             raise UABenchError(f"{config_name} has no {row['label']} record {row['id']}.")
         row["group"], row["strata"] = record.source_id, records.strata(record)
@@ -200,9 +199,4 @@ def import_predictions(
         expected_rows=len(rows),
         partial=len(originals) < whole,
     )
-    if (out / "run.json").is_file():
-        info = as_declared_in(RunFolder(out).info, info)
-    with writing_run(out, info) as run:
-        if len(run.rows()) < len(rows):
-            run.append(rows, run.next_attempt())
-    return run
+    return store_finished_run(rows, info, out)

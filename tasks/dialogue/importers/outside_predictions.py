@@ -42,11 +42,11 @@ _COLUMNS = {
     ),
 }
 
-_Entry = tuple[str, Callable[[], DialogueRow]]
+_PlacedRow = tuple[str, Callable[[], DialogueRow]]
 """A place in the user's file, and the function that reads it or raises."""
 
 
-class _Line(BaseModel):
+class _RepliesLine(BaseModel):
     model_config = ConfigDict(strict=True)
 
     id: str
@@ -56,10 +56,10 @@ class _Line(BaseModel):
     choices: JsonValue = None
 
 
-class _Reader:
+class _AnswerReader:
     def __init__(self, config: StoredConfig, split: str, decoder: NamedDecoder) -> None:
         self._records = Records(config, split)
-        self._by_id = {record.id: record for record in self._records.all}
+        self._by_id = self._records.by_id
         self._source = f"the {split} split of {config.info.name}"
         self._decoder = decoder
         self._leaf_written = cache(partial(_predicted_leaf, taxonomy=self._records.taxonomy))
@@ -83,7 +83,7 @@ class _Reader:
         if fields is None:
             raise UABenchError("it is not a JSON object.")
         try:
-            line = _Line.model_validate(fields)
+            line = _RepliesLine.model_validate(fields)
         except ValidationError as error:
             raise invalid_fields("it", error) from None
         if line.condition not in CONDITIONS:
@@ -113,7 +113,7 @@ def _predicted_leaf(text: str, taxonomy: Taxonomy) -> Leaf:
     return numbered[number]
 
 
-def _read_all(path: Path, entries: Iterable[_Entry]) -> list[DialogueRow]:
+def _read_all(path: Path, entries: Iterable[_PlacedRow]) -> list[DialogueRow]:
     rows, problems = [], []
     places: dict[tuple[str, str], str] = {}
     for place, read in entries:
@@ -132,6 +132,16 @@ def _read_all(path: Path, entries: Iterable[_Entry]) -> list[DialogueRow]:
     if not rows:
         raise UABenchError(f"{path} is empty.")
     return rows
+
+
+def store_finished_run(rows: Sequence[DialogueRow], info: RunInfo, out: Path) -> RunFolder:
+    trained = info.model.get(TRAINED)
+    if (out / "run.json").is_file():
+        info = as_declared_in(RunFolder(out).info, info)
+    with writing_run(out, info) as run:
+        if len(run.rows()) < len(rows):
+            run.append(rows, run.next_attempt())
+        return declare_training(run, trained)
 
 
 def write_outside_run(
@@ -156,12 +166,7 @@ def write_outside_run(
         expected_rows=len(rows),
         partial=scored < whole,
     )
-    if (out / "run.json").is_file():
-        info = as_declared_in(RunFolder(out).info, info)
-    with writing_run(out, info) as run:
-        if len(run.rows()) < len(rows):
-            run.append(rows, run.next_attempt())
-        return declare_training(run, identity.get(TRAINED))
+    return store_finished_run(rows, info, out)
 
 
 def first_line_has(path: Path, key: str) -> bool:
@@ -183,10 +188,10 @@ def import_answers(
     if not path.is_file():
         raise UABenchError(f"There is no file {path}.")
     note(config.summary())
-    reader, is_sheet = _Reader(config, split, decoder), path.suffix.casefold() != ".jsonl"
+    reader, is_sheet = _AnswerReader(config, split, decoder), path.suffix.casefold() != ".jsonl"
     if is_sheet and decoder.name != "strict":
         raise UABenchError("A sheet names leaves, so it has no replies for a --decoder to read.")
-    entries: Iterable[_Entry]
+    entries: Iterable[_PlacedRow]
     if is_sheet:
         sheet = read_sheet(path, _COLUMNS)
         entries = ((f"row {row.line}", partial(reader.sheet_row, row)) for row in sheet.rows)

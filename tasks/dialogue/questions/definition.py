@@ -32,11 +32,11 @@ def comparable(value: Value) -> float | str:
     return _TRUTH_WORDS.get(key, key)
 
 
-class _Part(BaseModel):
+class _Definition(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class ValueMatch(_Part):
+class ValueMatch(_Definition):
     """Some values or, without any, the numbers from `low` up to but not including `high`."""
 
     values: tuple[_Text, ...] = ()
@@ -77,7 +77,7 @@ class RecordFilter(ValueMatch):
     name: _Text
 
 
-class Question(_Part):
+class Question(_Definition):
     name: Annotated[str, Field(pattern=r"^[\w -]{1,60}$")]
     ask: _Text
     value: _Text
@@ -111,7 +111,7 @@ class Question(_Part):
         return [option.text for option in self.options]
 
 
-class QuestionSet(_Part):
+class QuestionSet(_Definition):
     questions: Annotated[tuple[Question, ...], Field(min_length=1, max_length=MAX_QUESTIONS)]
 
     @model_validator(mode="after")

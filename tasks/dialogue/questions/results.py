@@ -8,7 +8,7 @@ from uabench_hf.scoring.verdict import Verdict
 from uabench_hf.tasks.dialogue.scores.results import ReplyCounts, RunFacts
 
 
-class SeedSpread(TypedDict):
+class AccuracyBySeed(TypedDict):
     seeds: dict[str, float]
     mean: float
     deviation: float
@@ -34,7 +34,7 @@ class AnswerScores(TypedDict):
     """Against each control."""
     shortcuts: list[str]
     """The controls on which the model beats chance, although they hold no signal."""
-    over_seeds: NotRequired[SeedSpread]
+    over_seeds: NotRequired[AccuracyBySeed]
     right_in_every_rotation: NotRequired[Estimate]
 
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from uabench_hf.arrays import Floats
 from uabench_hf.errors import UABenchError
-from uabench_hf.model import outcome_of
 from uabench_hf.scoring.intervals import Estimate, rate
 from uabench_hf.scoring.resampling import group_numbers, totals_by_group
 from uabench_hf.scoring.significance import (
@@ -28,29 +27,35 @@ from uabench_hf.scoring.verdict import (
     without_test,
 )
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.dialogue.decoders.built_in import VERSIONED_DECODERS
+from uabench_hf.tasks.dialogue.decoders.built_in import VERSIONED_DECODERS, strict
 from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder
 from uabench_hf.tasks.dialogue.protocol import choice_in
 from uabench_hf.tasks.dialogue.questions.definition import QuestionSet
 from uabench_hf.tasks.dialogue.questions.results import (
+    AccuracyBySeed,
     AnswerScores,
     QuestionComparison,
     QuestionMetrics,
     QuestionScores,
-    SeedSpread,
     SetScores,
 )
 from uabench_hf.tasks.dialogue.rows import (
     ORIGINAL,
     DialogueRow,
     checked_rows,
+    flattened,
     replies_of,
     rows_by_condition,
 )
 from uabench_hf.tasks.dialogue.scores.paired import check_same_data
 from uabench_hf.tasks.dialogue.scores.results import ReplyCounts
-from uabench_hf.tasks.dialogue.scores.scorer import run_facts, with_letters
-from uabench_hf.tasks.dialogue.scores.verdicts import UNIT, is_mostly_unanswered
+from uabench_hf.tasks.dialogue.scores.scorer import read_again, run_facts
+from uabench_hf.tasks.dialogue.scores.verdicts import (
+    UNIT,
+    count_replies,
+    is_mostly_unanswered,
+    without_refusals,
+)
 from uabench_hf.tasks.dialogue.settings import DialogueProtocol, RunSettings
 from uabench_hf.taxonomy import letter_of
 
@@ -70,7 +75,7 @@ def given_answer(row: DialogueRow, decoder: str) -> str | None:
     if len(row["replies"] if letters is None else letters) != 1 or row["label"] not in choices:
         raise UABenchError(f"Cannot score {row['id']}: it needs its options and one reply.")
     [reply] = replies_of(row, letters)
-    return choice_in(reply, choices, VERSIONED_DECODERS.get(decoder, VERSIONED_DECODERS["strict"]))
+    return choice_in(reply, choices, VERSIONED_DECODERS.get(decoder, strict))
 
 
 @dataclass(frozen=True)
@@ -120,13 +125,7 @@ class Answered:
 
     def reply_counts(self) -> ReplyCounts:
         unread = self.where([answer is None for answer in self.answers]).rows
-        outcomes = Counter(outcome_of(replies_of(row)[0]) for row in unread)
-        return ReplyCounts(
-            asked=len(self.rows),
-            cut=outcomes["cut"],
-            negligible=outcomes["negligible"],
-            unreadable=outcomes["complete"],
-        )
+        return count_replies(len(self.rows), (replies_of(row)[0] for row in unread))
 
 
 def answered_by_condition(rows: Sequence[DialogueRow], decoder: str) -> dict[str, Answered]:
@@ -141,10 +140,12 @@ def answered_conditions(run: RunFolder) -> dict[str, Answered]:
     return answered_by_condition(checked_rows(run.complete_rows()), decoder)
 
 
-def _seed_spread(answered: Answered, seeds: Sequence[int]) -> SeedSpread:
+def _seed_spread(answered: Answered, seeds: Sequence[int]) -> AccuracyBySeed:
     draws = {str(s): answered.where([row["seed"] == s for row in answered.rows]) for s in seeds}
     scores = {s: float(np.average(own.right, weights=own.weights)) for s, own in draws.items()}
-    return SeedSpread(seeds=scores, mean=fmean(scores.values()), deviation=stdev(scores.values()))
+    return AccuracyBySeed(
+        seeds=scores, mean=fmean(scores.values()), deviation=stdev(scores.values())
+    )
 
 
 def _answer_scores(conditions: Mapping[str, Answered], protocol: DialogueProtocol) -> AnswerScores:
@@ -165,15 +166,12 @@ def _answer_scores(conditions: Mapping[str, Answered], protocol: DialogueProtoco
     )
     gains = {name: verdict_on_difference(each, groups, UNIT) for name, each in differences.items()}
     for name in gains:
-        # To refuse a control is to react to its audio, but a reply that was cut shows nothing.
-        if is_mostly_unanswered({**replies[name], "unreadable": 0}):
+        if is_mostly_unanswered(without_refusals(replies[name])):
             gains[name] = without_test(gains[name], f"most replies on {name} were no answer")
     if is_mostly_unanswered(replies[ORIGINAL]):
         reason = "most replies were no answer"
-        own, gains = (
-            without_test(own, reason),
-            {n: without_test(g, reason) for n, g in gains.items()},
-        )
+        own = without_test(own, reason)
+        gains = {name: without_test(gain, reason) for name, gain in gains.items()}
     scores = AnswerScores(
         n=len({row["id"] for row in rows}),
         groups=groups,
@@ -238,12 +236,10 @@ def score_answers(conditions: Mapping[str, Answered], protocol: DialogueProtocol
 
 def score_question_run(run: RunFolder, decoder: NamedDecoder | None = None) -> QuestionMetrics:
     """Return the content of metrics.json, by the run's own decoder unless given another."""
-    settings = RunSettings.of(run)
     if decoder is None:
-        conditions = run.once(answered_conditions)
+        settings, conditions = RunSettings.of(run), run.once(answered_conditions)
     else:
-        settings, rows = settings.changed(**decoder.settings), checked_rows(run.complete_rows())
-        rows = [with_letters(row, decoder, settings.classes) for row in rows]
+        settings, rows = read_again(run, decoder)
         conditions = answered_by_condition(rows, settings.versioned_decoder)
     ids = {row["id"] for row in conditions[ORIGINAL].rows}
     return {**run_facts(run.info, settings, ids), **score_answers(conditions, settings)}
@@ -253,12 +249,12 @@ def answered_rows(run: RunFolder) -> list[dict[str, object]]:
     """Return flat rows: each with its question, and the answer that was read from its reply."""
     decoder, flat_rows = RunSettings.of(run).versioned_decoder, []
     for row in checked_rows(run.rows()):
-        flat: dict[str, object] = {key: value for key, value in row.items() if key != "strata"}
-        flat["question"], _, flat["record"] = row["id"].partition("/")
+        question, _, record_id = row["id"].partition("/")
+        found: dict[str, object] = {"question": question, "record": record_id}
         if "error" not in row:
-            flat["answer"] = given_answer(row, decoder)
-            flat["correct"] = flat["answer"] == row["label"]
-        flat_rows.append({**flat, **row.get("strata", {})})
+            answer = given_answer(row, decoder)
+            found |= {"answer": answer, "correct": answer == row["label"]}
+        flat_rows.append(flattened(row, found))
     return flat_rows
 
 

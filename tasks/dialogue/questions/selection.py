@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from itertools import chain, zip_longest
+from itertools import chain
 
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.errors import UABenchError, unknown_name
@@ -12,7 +12,7 @@ from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.tasks.dialogue.questions.definition import Question, QuestionSet, Value, comparable
 from uabench_hf.tasks.dialogue.questions.reading import perception
 from uabench_hf.tasks.dialogue.questions.values import NamedValues, named_values
-from uabench_hf.tasks.dialogue.records import Record, Records
+from uabench_hf.tasks.dialogue.records import Record, Records, from_each_in_turn
 from uabench_hf.taxonomy import Taxonomy
 
 _LENGTH_STEPS_PER_OCTAVE = 3
@@ -82,11 +82,11 @@ def _rounds(question: Question, asked: Sequence[AskedRecord]) -> list[Round]:
 
 def _why_none(question: Question, asked: Sequence[AskedRecord], example: Value | None) -> str:
     answers = {record.answer for record in asked}
-    for answer in (each for each in question.answers if each not in answers):
+    if lacking := [each for each in question.answers if each not in answers]:
         known = (
             "It is always empty." if example is None else f"One of its values is {example!r:.60}."
         )
-        return f"no record's {question.value} gives the answer {answer!r}. {known}"
+        return f"no record's {question.value} gives the answer {lacking[0]!r}. {known}"
     return "its answers share no clip length. If length is what it asks, add `about_time: true`."
 
 
@@ -124,7 +124,7 @@ def rounds_of(
         raise UABenchError(
             f"{config.info.name} lacks the records or values that these questions need."
         )
-    return [each for each in chain.from_iterable(zip_longest(*by_question)) if each]
+    return from_each_in_turn(by_question)
 
 
 def first_rounds(rounds: Sequence[Round], most: int | None) -> list[AskedRecord]:

@@ -15,6 +15,7 @@ from uabench_hf.scoring.labels import balanced_accuracy
 from uabench_hf.scoring.measures import confusion, f1, hits_predicted_support, number
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.protocol import OUTCOMES, Judgement
+from uabench_hf.tasks.dialogue.rows import ORIGINAL
 from uabench_hf.tasks.dialogue.scores.judged import Judged, judged_conditions
 from uabench_hf.tasks.dialogue.scores.levels import (
     accuracy_estimates,
@@ -31,17 +32,17 @@ from uabench_hf.tasks.dialogue.scores.references import (
 from uabench_hf.tasks.dialogue.scores.results import (
     AnalysedRun,
     Analyses,
-    ClassScores,
     Confusion,
     Discordant,
     Estimates,
+    LeafScores,
     LexicalRates,
     OutcomeRates,
     PartScores,
     SnrBin,
     Terciles,
 )
-from uabench_hf.tasks.dialogue.scores.scorer import ORIGINAL, score_dialogue_run
+from uabench_hf.tasks.dialogue.scores.scorer import score_dialogue_run
 from uabench_hf.taxonomy import L1_NAMES, L2_NAMES
 
 INVALID, GATED = "invalid", "gated"
@@ -87,7 +88,7 @@ def by_snr(judged: Judged) -> list[SnrBin]:
     ]
 
 
-def by_class(judged: Judged) -> dict[str, ClassScores]:
+def by_class(judged: Judged) -> dict[str, LeafScores]:
     taxonomy, leaves = judged.taxonomy, judged.taxonomy.names
     hits, predicted, true = hits_predicted_support(leaf_totals(judged.by_group))
     support = true.sum(axis=0)
@@ -96,7 +97,7 @@ def by_class(judged: Judged) -> dict[str, ClassScores]:
     random_f1 = f1(leaf_totals(random_totals(support, taxonomy)))
     constant_f1 = f1(leaf_totals(constant_totals(support, taxonomy))).diagonal()
     return {
-        leaf: ClassScores(
+        leaf: LeafScores(
             n=round(support[at]),
             precision=precision[leaf],
             recall=recall[leaf],

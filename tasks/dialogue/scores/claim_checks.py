@@ -6,7 +6,7 @@ and wherever the truth depends on a definition, it is not judged.
 
 from collections.abc import Iterable
 
-from uabench_hf.tasks.dialogue.scores.claims import Claim
+from uabench_hf.tasks.dialogue.scores.claims import StatedClaim
 from uabench_hf.tasks.dialogue.scores.true_values import TrueValues
 
 TRUE_WITHIN = 0.1
@@ -19,13 +19,13 @@ _PULSES = ("CW", *_SWEEPS)
 _KEYED = ("2FSK", "4FSK", "BPSK", "QPSK")
 _ACTIVE = (*_PULSES, *_KEYED, "OFDM")
 
-Span = tuple[float, float]
+_Bounds = tuple[float, float]
 
 
 def _compare(
     stated: float,
     truths: Iterable[float | None],
-    arguable: Iterable[Span] = (),
+    arguable: Iterable[_Bounds] = (),
     true_within: float = TRUE_WITHIN,
 ) -> bool | None:
     """Compare with the nearest of the truths. A value near an arguable span is never false."""
@@ -39,11 +39,11 @@ def _compare(
     return False if known and not is_near else None
 
 
-def _points(*values: float | None) -> list[Span]:
+def _points(*values: float | None) -> list[_Bounds]:
     return [(value, value) for value in values if value]
 
 
-def _frequency_range(claim: Claim, truth: TrueValues, band: Span) -> bool | None:
+def _frequency_range(claim: StatedClaim, truth: TrueValues, band: _Bounds) -> bool | None:
     stated = sorted(claim.values)
     tones = truth.tones_hz or band
     ends = [
@@ -64,7 +64,7 @@ def _frequency_range(claim: Claim, truth: TrueValues, band: Span) -> bool | None
     return True if all(ends) else None  # a wider range may only mean "somewhere in here"
 
 
-def _active_frequency(claim: Claim, truth: TrueValues) -> bool | None:
+def _active_frequency(claim: StatedClaim, truth: TrueValues) -> bool | None:
     if truth.center_hz is None or (truth.bandwidth_hz is None and truth.leaf != "CW"):
         return None
     half_hz = (truth.bandwidth_hz or 0) / 2
@@ -87,14 +87,14 @@ def _active_frequency(claim: Claim, truth: TrueValues) -> bool | None:
     return _compare(stated, [truth.center_hz, *truth.tones_hz], [band])
 
 
-def _ship_frequency(claim: Claim, truth: TrueValues) -> bool | None:
+def _ship_frequency(claim: StatedClaim, truth: TrueValues) -> bool | None:
     if claim.about != "line":
         return None
     rates = _points(*truth.modulation_rates_hz)
     return _compare(claim.values[0], truth.tones_hz, rates, LINE_TRUE_WITHIN)
 
 
-def _duration(claim: Claim, truth: TrueValues) -> bool | None:
+def _duration(claim: StatedClaim, truth: TrueValues) -> bool | None:
     (stated,) = claim.values
     if claim.about == "clip length":
         return _compare(stated, [truth.clip_s])
@@ -117,7 +117,7 @@ def _sweep_rate(stated: float, truth: TrueValues) -> bool | None:
     return _compare(stated, [mean], passed_through)
 
 
-def _rate(claim: Claim, truth: TrueValues) -> bool | None:
+def _rate(claim: StatedClaim, truth: TrueValues) -> bool | None:
     (stated,) = claim.values
     if claim.about == "sweep rate":
         return _sweep_rate(stated, truth)
@@ -132,7 +132,7 @@ def _rate(claim: Claim, truth: TrueValues) -> bool | None:
     return _compare(stated, [rate_hz])
 
 
-def _direction(claim: Claim, truth: TrueValues) -> bool | None:
+def _direction(claim: StatedClaim, truth: TrueValues) -> bool | None:
     if claim.about == "steady":
         return truth.leaf == "CW" if truth.leaf in _PULSES else None
     if truth.leaf in _SWEEPS:
@@ -143,7 +143,7 @@ def _direction(claim: Claim, truth: TrueValues) -> bool | None:
     return False if is_ruled_out else None
 
 
-def is_true(claim: Claim, truth: TrueValues) -> bool | None:
+def is_true(claim: StatedClaim, truth: TrueValues) -> bool | None:
     """Return None for a claim that cannot be judged with confidence."""
     if claim.kind == "frequency":
         check = _active_frequency if truth.leaf in _ACTIVE else _ship_frequency

@@ -24,7 +24,7 @@ KIND_OF: dict[str, ClaimKind] = {
 
 
 @dataclass(frozen=True)
-class Claim:
+class StatedClaim:
     about: str
     """A key of KIND_OF."""
     values: tuple[float, ...]
@@ -265,7 +265,7 @@ def _subject_of(quantity: Quantity, before: str, after: str) -> str | None:
     return {"Hz/s": "sweep rate", "baud": "symbol rate"}[quantity.unit]
 
 
-def _stated_quantities(sentence: str) -> Iterator[Claim]:
+def _stated_quantities(sentence: str) -> Iterator[StatedClaim]:
     for quantity in quantities_in(sentence):
         before, after = _clause_around(sentence, quantity.start, quantity.end)
         if not _is_about_the_signal(before, after):
@@ -274,14 +274,16 @@ def _stated_quantities(sentence: str) -> Iterator[Claim]:
             continue
         words = sentence[quantity.start : quantity.end]
         if quantity.form != "list":
-            yield Claim(about, quantity.values, words)
+            yield StatedClaim(about, quantity.values, words)
         elif about in _PLAIN_CUES:
-            yield from (Claim(about, (value,), words) for value in quantity.values)
+            yield from (StatedClaim(about, (value,), words) for value in quantity.values)
         if about == "sweep" and quantity.values[0] != quantity.values[1]:
-            yield Claim("rises" if quantity.values[0] < quantity.values[1] else "falls", (), words)
+            yield StatedClaim(
+                "rises" if quantity.values[0] < quantity.values[1] else "falls", (), words
+            )
 
 
-def _stated_directions(sentence: str) -> Iterator[Claim]:
+def _stated_directions(sentence: str) -> Iterator[StatedClaim]:
     for about, pattern in _DIRECTIONS.items():
         for match in pattern.finditer(sentence):
             before, after = _clause_around(sentence, match.start(), match.end())
@@ -295,13 +297,13 @@ def _stated_directions(sentence: str) -> Iterator[Claim]:
             )
             is_unclear = is_of_level or is_of_parts or is_one_of_several
             if _is_about_the_signal(before, after) and not is_unclear:
-                yield Claim(about, (), match[0])
+                yield StatedClaim(about, (), match[0])
 
 
-def claims_in(explanation: str) -> list[Claim]:
+def claims_in(explanation: str) -> list[StatedClaim]:
     """Return each plain statement once. A text that gives two directions states neither."""
     text = re.sub(r"[*`]", "", explanation.lower()).replace("\u2019", "'")
-    claims: list[Claim] = []
+    claims: list[StatedClaim] = []
     for part in _SENTENCE_END.split(re.sub(r"(approx|e\.g)\. ", r"\1 ", text)):
         sentence = " ".join(part.split())
         if not sentence.endswith("?") and not _NOT_ASSERTED.search(sentence):

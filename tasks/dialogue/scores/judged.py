@@ -15,9 +15,7 @@ from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.decoders.built_in import VERSIONED_DECODERS, strict
 from uabench_hf.tasks.dialogue.protocol import Judgement, judge, standard_choices
 from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows, replies_of, rows_by_condition
-from uabench_hf.tasks.dialogue.scores.levels import level_estimates
-from uabench_hf.tasks.dialogue.scores.levels import level_scores as level_scores
-from uabench_hf.tasks.dialogue.scores.levels import row_counts as row_counts
+from uabench_hf.tasks.dialogue.scores.levels import level_estimates, row_counts
 from uabench_hf.tasks.dialogue.settings import RunSettings
 from uabench_hf.taxonomy import UA_BENCH, Taxonomy
 

@@ -8,11 +8,12 @@ from uabench_hf.arrays import Bools
 from uabench_hf.errors import UABenchError
 from uabench_hf.scoring.significance import also_unaveraged, paired_difference
 from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.tasks.dialogue.rows import ORIGINAL
 from uabench_hf.tasks.dialogue.scores.analyses import discordant
 from uabench_hf.tasks.dialogue.scores.judged import Conditions, Judged, judged_conditions
 from uabench_hf.tasks.dialogue.scores.levels import level_differences, level_gains
 from uabench_hf.tasks.dialogue.scores.results import Comparison, Differences, PartDifference
-from uabench_hf.tasks.dialogue.scores.scorer import ORIGINAL, score_dialogue_run
+from uabench_hf.tasks.dialogue.scores.scorer import score_dialogue_run
 from uabench_hf.taxonomy import L2_NAMES
 
 

@@ -7,7 +7,6 @@ from pydantic import JsonValue
 from uabench_hf.scoring.intervals import Estimate
 from uabench_hf.scoring.significance import Difference
 from uabench_hf.scoring.verdict import Verdict
-from uabench_hf.tasks.dialogue.scores.variation_results import Variations
 
 METRICS_FORMAT_VERSION = 1
 
@@ -110,10 +109,52 @@ class RunFacts(TypedDict):
     """None if nobody has said."""
     partial: bool
     protocol: dict[str, JsonValue]
-    """A dumped `settings.Protocol`."""
+    """A dumped `DialogueProtocol`."""
     standard: bool
     ids_sha256: str
     """Which records were scored."""
+
+
+class SpreadOverDraws(TypedDict):
+    draws: dict[str, Values]
+    """The scores of each seed, or of each epoch of Inspect, by a name such as "seed 1"."""
+    mean: Values
+    deviation: Values
+    """The sample standard deviation."""
+    same_replies: bool
+    """Whether every draw gave the very same replies."""
+
+
+class LetterUse(TypedDict):
+    chosen: Estimate
+    """Its share of the readable answers."""
+    unbiased: float | None
+    """That share for a model without a bias."""
+    accuracy: Estimate
+    """Among the dialogues whose right answer has this letter."""
+
+
+class LetterBias(TypedDict):
+    turns: list[dict[str, LetterUse]]
+    """For turns 1 and 2, by letter."""
+    right_in_every_rotation: Estimates
+    """The share of records, for l1_accuracy and l3_accuracy."""
+
+
+class UngatedAccuracy(TypedDict):
+    accuracy: Estimate
+    """Of turn 2 over all records, each asked about its true category."""
+    random: float
+    constant: float
+    """For the commonest leaf of each category."""
+
+
+class Variations(TypedDict, total=False):
+    """What --seeds, --rotate-options and --no-gate add, by condition."""
+
+    over_seeds: dict[str, SpreadOverDraws]
+    letter_bias: dict[str, LetterBias]
+    ungated: dict[str, UngatedAccuracy]
 
 
 class Metrics(RunFacts, Scores, Variations):
@@ -136,7 +177,7 @@ class SnrBin(PartScores):
     high_db: int
 
 
-class ClassScores(TypedDict):
+class LeafScores(TypedDict):
     n: int
     precision: Estimate
     recall: Estimate
@@ -177,7 +218,7 @@ class Discordant(TypedDict):
 class Analyses(TypedDict):
     families: dict[str, PartScores]
     outcomes: OutcomeRates
-    classes: dict[str, ClassScores]
+    classes: dict[str, LeafScores]
     confusion: Confusion
     terciles: dict[str, Terciles]
     snr: list[SnrBin]

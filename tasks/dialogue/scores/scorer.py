@@ -13,7 +13,7 @@ from uabench_hf.tasks.dialogue.declaration import is_trained
 from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder
 from uabench_hf.tasks.dialogue.protocol import OUTCOMES, Judgement, standard_choices
 from uabench_hf.tasks.dialogue.rows import ORIGINAL as ORIGINAL
-from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows, replies_of
+from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows, flattened, replies_of
 from uabench_hf.tasks.dialogue.scores.judged import (
     Conditions,
     judge_rows,
@@ -27,8 +27,7 @@ from uabench_hf.tasks.dialogue.scores.levels import (
     row_counts,
 )
 from uabench_hf.tasks.dialogue.scores.lexical import lexical_rates
-from uabench_hf.tasks.dialogue.scores.references import level_values as level_values
-from uabench_hf.tasks.dialogue.scores.references import references_for
+from uabench_hf.tasks.dialogue.scores.references import level_values, references_for
 from uabench_hf.tasks.dialogue.scores.results import (
     METRICS_FORMAT_VERSION,
     CategoryRecall,
@@ -45,10 +44,8 @@ from uabench_hf.tasks.dialogue.scores.verdicts import (
     dialogue_verdicts,
     reply_counts,
 )
-from uabench_hf.tasks.dialogue.settings import DialogueProtocol, RunSettings
+from uabench_hf.tasks.dialogue.settings import RunSettings
 from uabench_hf.taxonomy import L1_NAMES, UA_BENCH, Taxonomy
-
-STANDARD_PROTOCOL = DialogueProtocol().model_dump()
 
 
 def _condition_scores(judgements: Sequence[Judgement], counts: Floats) -> ConditionScores:
@@ -87,6 +84,13 @@ def with_letters(row: DialogueRow, decoder: NamedDecoder, taxonomy: Taxonomy) ->
         return row
     choices = row.get("choices") or standard_choices(taxonomy.leaf_named(row["label"]).l1, taxonomy)
     return {**row, "decoded": decoder.letters(replies_of(row), choices)}
+
+
+def read_again(run: RunFolder, decoder: NamedDecoder) -> tuple[RunSettings, list[DialogueRow]]:
+    """Return a run's settings and rows as they would be with another decoder."""
+    settings, rows = RunSettings.of(run), checked_rows(run.complete_rows())
+    read = [with_letters(row, decoder, settings.classes) for row in rows]
+    return settings.changed(**decoder.settings), read
 
 
 def _category_recall(conditions: Conditions, l1: str) -> CategoryRecall:
@@ -157,13 +161,9 @@ def metrics_of(run: RunFolder, settings: RunSettings, conditions: Conditions) ->
 
 def score_dialogue_run(run: RunFolder, decoder: NamedDecoder | None = None) -> Metrics:
     """Return the content of metrics.json, by the run's own decoder unless given another."""
-    settings = RunSettings.of(run)
     if decoder is None:
-        return metrics_of(run, settings, run.once(judged_conditions))
-    settings = settings.changed(**decoder.settings)
-    rows = [
-        with_letters(row, decoder, settings.classes) for row in checked_rows(run.complete_rows())
-    ]
+        return metrics_of(run, RunSettings.of(run), run.once(judged_conditions))
+    settings, rows = read_again(run, decoder)
     conditions = judged_by_condition(rows, settings.versioned_decoder, settings.classes)
     return metrics_of(run, settings, conditions)
 
@@ -173,11 +173,11 @@ def judged_rows(run: RunFolder) -> list[dict[str, object]]:
     settings = RunSettings.of(run)
     flat_rows = []
     for row in checked_rows(run.rows()):
-        flat: dict[str, object] = {key: value for key, value in row.items() if key != "strata"}
+        found: dict[str, object] = {}
         if "error" not in row:
             (judgement,) = judge_rows([row], settings.versioned_decoder, settings.classes)
-            flat["outcome"] = judgement.outcome
-            flat["predicted_l1"] = judgement.predicted_l1
-            flat["predicted_leaf"] = judgement.predicted_leaf
-        flat_rows.append({**flat, **row.get("strata", {})})
+            found["outcome"] = judgement.outcome
+            found["predicted_l1"] = judgement.predicted_l1
+            found["predicted_leaf"] = judgement.predicted_leaf
+        flat_rows.append(flattened(row, found))
     return flat_rows

@@ -9,12 +9,13 @@ import numpy as np
 from uabench_hf.console import warn
 from uabench_hf.scoring.intervals import rates
 from uabench_hf.scoring.resampling import group_numbers, totals_by_group
-from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
+from uabench_hf.store.dataset_folder import DatasetFolder
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.protocol import TURNS
+from uabench_hf.tasks.dialogue.records import config_with_digest
 from uabench_hf.tasks.dialogue.rows import checked_rows
 from uabench_hf.tasks.dialogue.scores.claim_checks import is_true
-from uabench_hf.tasks.dialogue.scores.claims import Claim, ClaimKind, claims_in
+from uabench_hf.tasks.dialogue.scores.claims import ClaimKind, StatedClaim, claims_in
 from uabench_hf.tasks.dialogue.scores.judged import Conditions, Judged
 from uabench_hf.tasks.dialogue.scores.results import ClaimScores
 from uabench_hf.tasks.dialogue.scores.true_values import (
@@ -32,7 +33,7 @@ FINDINGS = ("true", "false", "no_claim")
 _claims_in = lru_cache(4096)(claims_in)
 
 
-def judged_claims(explanation: str, truth: TrueValues | None) -> list[tuple[Claim, bool]]:
+def judged_claims(explanation: str, truth: TrueValues | None) -> list[tuple[StatedClaim, bool]]:
     if truth is None:
         return []
     verdicts = ((claim, is_true(claim, truth)) for claim in _claims_in(explanation))
@@ -86,10 +87,8 @@ def add_true_values(run: RunFolder, folder: DatasetFolder) -> None:
     if needed <= kept_true_values(run).keys():
         return
     split = RunSettings.of(run).split
-    for info in folder.index().configs:
-        if info.digest == run.info.digest and split in info.splits:
-            try:
-                keep_true_values(run, StoredConfig(folder, info), split, needed)
-            except OSError as error:
-                warn(f"The claims in {run.path} are not checked: {error}")
-            return
+    if config := config_with_digest(folder, run.info.digest, split):
+        try:
+            keep_true_values(run, config, split, needed)
+        except OSError as error:
+            warn(f"The claims in {run.path} are not checked: {error}")

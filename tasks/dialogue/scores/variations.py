@@ -12,7 +12,7 @@ from uabench_hf.scoring.resampling import totals_by_group
 from uabench_hf.tasks.dialogue.rows import DialogueRow
 from uabench_hf.tasks.dialogue.scores.judged import Conditions, Judged
 from uabench_hf.tasks.dialogue.scores.levels import level_scores
-from uabench_hf.tasks.dialogue.scores.variation_results import (
+from uabench_hf.tasks.dialogue.scores.results import (
     LetterBias,
     LetterUse,
     SpreadOverDraws,

@@ -5,6 +5,7 @@ turn 2 is judged on the records whose category is right, against the best guess 
 """
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -29,20 +30,26 @@ from uabench_hf.tasks.dialogue.scores.results import (
 UNIT = "source"
 
 
+def count_replies(asked: int, unanswered: Iterable[str]) -> ReplyCounts:
+    outcomes = Counter(map(outcome_of, unanswered))
+    return ReplyCounts(
+        asked=asked,
+        cut=outcomes["cut"],
+        negligible=outcomes["negligible"],
+        unreadable=outcomes["complete"],
+    )
+
+
+def without_refusals(counts: ReplyCounts) -> ReplyCounts:
+    """To refuse a control is to react to its audio, but a reply that was cut shows nothing."""
+    return {**counts, "unreadable": 0}
+
+
 def reply_counts(judged: Judged) -> TurnCounts:
     def of_turn(turn: int, asked: int) -> ReplyCounts:
-        invalid = f"turn{turn}_invalid"
-        outcomes = Counter(
-            outcome_of(replies_of(row)[turn - 1])
-            for row, judgement in zip(judged.rows, judged.judgements, strict=True)
-            if judgement.outcome == invalid
-        )
-        return ReplyCounts(
-            asked=asked,
-            cut=outcomes["cut"],
-            negligible=outcomes["negligible"],
-            unreadable=outcomes["complete"],
-        )
+        pairs = zip(judged.rows, judged.judgements, strict=True)
+        invalid = (row for row, each in pairs if each.outcome == f"turn{turn}_invalid")
+        return count_replies(asked, (replies_of(row)[turn - 1] for row in invalid))
 
     passed = sum(each.passed_gate for each in judged.judgements)
     return TurnCounts(turn1=of_turn(1, len(judged.rows)), turn2=of_turn(2, passed))
@@ -132,10 +139,9 @@ def dialogue_verdicts(
             category=verdict_on_difference(differences["l1_accuracy"], scores["groups"], UNIT),
             leaf=_leaf_gain_verdict(original, conditions[name]),
         )
-        # To refuse a control is to react to its audio, but a reply that was cut shows nothing.
         stopped = TurnCounts(
-            turn1={**replies[name]["turn1"], "unreadable": 0},
-            turn2={**replies[name]["turn2"], "unreadable": 0},
+            turn1=without_refusals(replies[name]["turn1"]),
+            turn2=without_refusals(replies[name]["turn2"]),
         )
         gains = _unless_unanswered(gains, stopped, f"replies on {name}")
         controls[name] = _unless_unanswered(gains, own_replies, "replies")

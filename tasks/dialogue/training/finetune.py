@@ -32,10 +32,9 @@ from uabench_hf.model_adapters.options import parse_options
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.store.processes import Processes
 from uabench_hf.store.resuming import start_or_resume
-from uabench_hf.tasks.dialogue.inputs import check_takes_input
+from uabench_hf.tasks.dialogue.inputs import check_takes_input, check_takes_system_message
 from uabench_hf.tasks.dialogue.questions.definition import QuestionSet
 from uabench_hf.tasks.dialogue.questions.reading import PERCEPTION, title_of_set
-from uabench_hf.tasks.dialogue.runner import check_takes_system_message
 from uabench_hf.tasks.dialogue.training.conversations import Curriculum, DialogueStream
 from uabench_hf.tasks.dialogue.training.finetune_loop import train, validate
 from uabench_hf.tasks.dialogue.training.finetune_options import (

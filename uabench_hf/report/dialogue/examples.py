@@ -42,7 +42,7 @@ def _middle(positions: Floats, power: Floats) -> tuple[float, float]:
 
 
 @dataclass(frozen=True)
-class _Clip:
+class _Candidate:
     id: str
     audio: Audio
     centre_hz: float | None
@@ -71,7 +71,11 @@ class _Spectrogram:
 
     @classmethod
     def of(
-        cls, clip: _Clip, window_s: float, band_hz: tuple[float, float], length_s: float = np.inf
+        cls,
+        clip: _Candidate,
+        window_s: float,
+        band_hz: tuple[float, float],
+        length_s: float = np.inf,
     ) -> "_Spectrogram":
         frames = int(min(length_s, clip.duration_s) * SAMPLE_RATE_HZ)
         start = excerpt_start(clip.audio, frames) if frames < len(clip.audio) else 0
@@ -93,37 +97,37 @@ class _Spectrogram:
         axes.locator_params(nbins=4)
 
 
-def _around(clip: _Clip, margin_hz: float) -> tuple[float, float]:
+def _around(clip: _Candidate, margin_hz: float) -> tuple[float, float]:
     return clip.band_hz[0] - margin_hz, clip.band_hz[1] + margin_hz
 
 
-def _draw_tone(clip: _Clip, axes: "Axes") -> None:
+def _draw_tone(clip: _Candidate, axes: "Axes") -> None:
     _Spectrogram.of(clip, 0.05, _around(clip, 400)).draw(axes)
 
 
-def _draw_sweep(clip: _Clip, axes: "Axes") -> None:
+def _draw_sweep(clip: _Candidate, axes: "Axes") -> None:
     window_s = 1.5 * np.sqrt(clip.duration_s / clip.bandwidth_hz)  # as sharp as a sweep can be
     _Spectrogram.of(clip, window_s, _around(clip, 0.1 * clip.bandwidth_hz)).draw(axes)
 
 
-def _sweep_clarity(clip: _Clip) -> float:
+def _sweep_clarity(clip: _Candidate) -> float:
     """A sweep over a wide range of pitch shows its bend, and a short one is lost in its echoes."""
     return clip.bandwidth_hz / sum(clip.band_hz) * min(1.0, clip.duration_s)
 
 
-def _hops(clip: _Clip, tones: int) -> _Spectrogram:
+def _hops(clip: _Candidate, tones: int) -> _Spectrogram:
     window_s = 3 * tones / clip.bandwidth_hz  # just long enough to part the tones
     band_hz = _around(clip, 0.3 * clip.bandwidth_hz)
     return _Spectrogram.of(clip, window_s, band_hz, _HOPS_SHOWN * window_s)
 
 
-def _hop_clarity(tones: int, clip: _Clip) -> float:
+def _hop_clarity(tones: int, clip: _Candidate) -> float:
     """High where each moment has one narrow tone, and the tones lie far apart."""
     shares = (power := _hops(clip, tones).power) / power.sum(axis=0)
     return float(np.square(shares).sum(axis=0).mean() / np.square(shares.mean(axis=1)).sum())
 
 
-def _squared_spectrum(clip: _Clip) -> tuple[Floats, Floats]:
+def _squared_spectrum(clip: _Candidate) -> tuple[Floats, Floats]:
     """Return offsets from twice the carrier, and the level of the signal's square there."""
     audio, carrier_hz = clip.audio[:_PLAYED_FRAMES], clip.centre_hz or sum(clip.band_hz) / 2
     turning = np.exp(-2j * np.pi * carrier_hz * np.arange(len(audio)) / SAMPLE_RATE_HZ)
@@ -136,17 +140,17 @@ def _squared_spectrum(clip: _Clip) -> tuple[Floats, Floats]:
     return hz[near], level_db - np.median(level_db)
 
 
-def _draw_square(clip: _Clip, axes: "Axes") -> None:
+def _draw_square(clip: _Candidate, axes: "Axes") -> None:
     axes.plot(*_squared_spectrum(clip), lw=0.9)
     axes.set(xlabel="From twice the carrier (Hz)", ylabel="The square's level (dB)", ylim=(-12, 28))
     axes.locator_params(nbins=5)
 
 
-def _draw_whole_band(clip: _Clip, axes: "Axes") -> None:
+def _draw_whole_band(clip: _Candidate, axes: "Axes") -> None:
     _Spectrogram.of(clip, 0.016, (0, _NYQUIST_HZ), length_s=3).draw(axes)
 
 
-def _draw_lines(clip: _Clip, axes: "Axes") -> None:
+def _draw_lines(clip: _Candidate, axes: "Axes") -> None:
     hz, power = welch(clip.audio, SAMPLE_RATE_HZ, nperseg=min(len(clip.audio), SAMPLE_RATE_HZ))
     shown = (hz >= 5) & (hz <= 1_000)
     level_db = 10 * np.log10(power[shown] + 1e-30)
@@ -157,8 +161,8 @@ def _draw_lines(clip: _Clip, axes: "Axes") -> None:
 @dataclass(frozen=True)
 class _View:
     look_for: str
-    draw: Callable[[_Clip, "Axes"], None]
-    clarity: Callable[[_Clip], float] | None = None
+    draw: Callable[[_Candidate, "Axes"], None]
+    clarity: Callable[[_Candidate], float] | None = None
     """The record on which this is highest is shown. Without it, the first is."""
 
 
@@ -214,30 +218,30 @@ _OTHER_VIEW = _View("A signal that was sent on purpose.", _draw_whole_band)
 
 
 @dataclass(frozen=True)
-class Shown:
+class ChosenExample:
     """The record that stands for a class."""
 
     leaf: Leaf
     view: _View
-    clip: _Clip
+    clip: _Candidate
 
     def draw(self, axes: "Axes") -> None:
         self.view.draw(self.clip, axes)
 
 
-def clearest(records: Records, candidates: Sequence[Record]) -> Shown:
+def clearest(records: Records, candidates: Sequence[Record]) -> ChosenExample:
     """Choose among records of one leaf. Where there is noise, those with the least compete."""
     leaf = records.taxonomy.leaf_named(candidates[0].leaf)
     view = _SHIP_VIEW if leaf.l1 == "passive" else _VIEWS.get(leaf.name, _OTHER_VIEW)
     by_snr = sorted(candidates, key=lambda record: -(records.strata(record)["snr_db"] or 0))
     clips = [
-        _Clip(record.id, records.audio(record), records.strata(record)["center_frequency_hz"])
+        _Candidate(record.id, records.audio(record), records.strata(record)["center_frequency_hz"])
         for record in by_snr[: CANDIDATES if view.clarity else 1]
     ]
-    return Shown(leaf, view, max(clips, key=view.clarity) if view.clarity else clips[0])
+    return ChosenExample(leaf, view, max(clips, key=view.clarity) if view.clarity else clips[0])
 
 
-def class_example(shown: Shown, with_audio: bool) -> ClassExample:
+def class_example(shown: ChosenExample, with_audio: bool) -> ClassExample:
     audio, caption = shown.clip.audio, f"Record {shown.clip.id}."
     if with_audio and len(audio) > _PLAYED_FRAMES:
         start = excerpt_start(audio, _PLAYED_FRAMES)
@@ -248,7 +252,7 @@ def class_example(shown: Shown, with_audio: bool) -> ClassExample:
     return ClassExample(shown.leaf.title, shown.view.look_for, picture, flac)
 
 
-def examples_figure(examples: Sequence[Shown]) -> Figure:
+def examples_figure(examples: Sequence[ChosenExample]) -> Figure:
     """Return all the pictures as one, for a paper."""
     rows = -(-len(examples) // _IN_A_ROW)
 

@@ -8,12 +8,9 @@ import numpy as np
 
 from uabench_hf.arrays import Floats
 from uabench_hf.console import printable
-from uabench_hf.report.dialogue.summary import (
-    ACCURACIES,
-    REFERENCE_TITLES,
-    SCORE_TITLES,
-)
+from uabench_hf.report.dialogue.summary import ACCURACIES, SCORE_TITLES
 from uabench_hf.report.dialogue.tables import OUTCOME_TITLES, TERCILE_TITLES, AnalysedRuns
+from uabench_hf.report.dialogue.verdicts import REFERENCE_TITLES
 from uabench_hf.report.heat_map import draw_heat_map
 from uabench_hf.report.section import NOT_ESTIMABLE, Figure
 from uabench_hf.scoring.intervals import Estimate

@@ -1,6 +1,5 @@
 """The whole report of dialogue runs: the paper's analyses, then sample dialogues."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -13,6 +12,7 @@ from uabench_hf.report.dialogue.summary import (
     data_paragraph,
     labelled,
     main_tables,
+    name_apart,
     protocol_of,
     same_records,
     title_of,
@@ -33,7 +33,6 @@ from uabench_hf.report.section import (
 from uabench_hf.scoring.resampling import RESAMPLES
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.scores.analyses import analyse_run
-from uabench_hf.tasks.dialogue.scores.results import AnalysedRun
 
 _MOST_RUNS_UNFOLDED = 3
 _METHOD = (
@@ -113,14 +112,6 @@ def _analysis_blocks(runs: tables.AnalysedRuns) -> list[Block]:
     return [*blocks, Heading("Method"), Paragraph(_METHOD), Paragraph(_QUOTED)]
 
 
-def _name_apart(runs: Sequence[RunFolder], analysed: Sequence[AnalysedRun]) -> None:
-    """Tell runs of one model apart by the names of their folders."""
-    repeats = Counter((each["model"], each["digest"], each["n"]) for each in analysed)
-    for run, each in zip(runs, analysed, strict=True):
-        if repeats[each["model"], each["digest"], each["n"]] > 1:
-            each["model"] += f" in {run.path.resolve().name}"
-
-
 def dialogue_report(runs: Sequence[RunFolder]) -> Report:
     """Return a section for each set of runs on the same records. Several get an overview."""
     analysed, records_of = [], {}
@@ -129,7 +120,7 @@ def dialogue_report(runs: Sequence[RunFolder]) -> Report:
         folder = run if len(runs) == 1 else RunFolder(run.path)
         analysed.append(analyse_run(folder))
         records_of[id(analysed[-1])] = run_records(folder)
-    _name_apart(runs, analysed)
+    name_apart(runs, analysed)
     groups = [labelled(group) for group in same_records(analysed)]
     sections = [overview_section(groups)] if len(groups) > 1 else []
     for at, by_label in enumerate(groups):

@@ -1,6 +1,5 @@
 """The summary, report and comparison of runs that were asked a set of questions."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from uabench_hf.report.dialogue.summary import (
     GENERATED,
     labelled,
     marks_of,
+    name_apart,
     protocol_of,
     same_records,
     title_of,
@@ -289,11 +289,8 @@ def question_summary(metrics: Sequence[QuestionMetrics], page: Path | None = Non
 def question_report(folders: Sequence[RunFolder]) -> Report:
     """Return a section for each set of runs that were asked the same."""
     results = [folder.once(score_question_run) for folder in folders]
-    repeats = Counter((each["model"], each["ids_sha256"]) for each in results)
     named = [_among_its_kind(each) for each in results]
-    for folder, each in zip(folders, named, strict=True):
-        if repeats[each["model"], each["ids_sha256"]] > 1:
-            each["model"] += f" in {folder.path.resolve().name}"
+    name_apart(folders, named)
     folder_of, sections = dict(zip(map(id, named), folders, strict=True)), []
     for group in _asked_alike(named):
         runs, summary, first = labelled(group), question_summary(group), group[0]

@@ -7,9 +7,13 @@ from pathlib import Path
 from typing import TypeVar
 
 from uabench_hf.report.dialogue.variations import variation_blocks
-from uabench_hf.report.dialogue.verdicts import REFERENCE_TITLES as REFERENCE_TITLES
-from uabench_hf.report.dialogue.verdicts import Labelled as Labelled
-from uabench_hf.report.dialogue.verdicts import is_measured, league_of, verdicts
+from uabench_hf.report.dialogue.verdicts import (
+    REFERENCE_TITLES,
+    Labelled,
+    is_measured,
+    league_of,
+    verdicts,
+)
 from uabench_hf.report.section import (
     Block,
     Figure,
@@ -21,6 +25,7 @@ from uabench_hf.report.section import (
     with_interval,
 )
 from uabench_hf.report.wording import counted
+from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
 from uabench_hf.tasks.dialogue.scores.results import Metrics, RunFacts
 from uabench_hf.tasks.dialogue.settings import DialogueProtocol
@@ -78,6 +83,14 @@ def labelled(runs: Sequence[Scored]) -> dict[str, Scored]:
         f"{label} #{at}" if max(repeats.values()) > 1 else label: run
         for at, (label, run) in enumerate(zip(labels, runs, strict=True), 1)
     }
+
+
+def name_apart(folders: Sequence[RunFolder], runs: Sequence[RunFacts]) -> None:
+    """Add its folder's name to a model that has several runs on the same records."""
+    keys = [(run["model"], run["digest"], run["ids_sha256"]) for run in runs]
+    for folder, run, key in zip(folders, runs, keys, strict=True):
+        if keys.count(key) > 1:
+            run["model"] += f" in {folder.path.resolve().name}"
 
 
 def same_records(runs: Sequence[Scored]) -> list[list[Scored]]:

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from uabench_hf.report.dialogue.summary import (
     ACCURACIES,
-    REFERENCE_TITLES,
     SCORE_TITLES,
     contest_of_run,
     protocol_of,
     with_best_model,
 )
+from uabench_hf.report.dialogue.verdicts import REFERENCE_TITLES
 from uabench_hf.report.section import Table, p_value_text, percent, with_best, with_interval
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
 from uabench_hf.tasks.dialogue.scores.analyses import TERCILES

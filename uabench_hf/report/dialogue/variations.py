@@ -5,9 +5,9 @@ from typing import TypeVar
 
 from uabench_hf.report.section import Block, Paragraph, Table, percent, with_interval
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
-from uabench_hf.tasks.dialogue.scores.results import Metrics
-from uabench_hf.tasks.dialogue.scores.variation_results import (
+from uabench_hf.tasks.dialogue.scores.results import (
     LetterBias,
+    Metrics,
     SpreadOverDraws,
     UngatedAccuracy,
 )

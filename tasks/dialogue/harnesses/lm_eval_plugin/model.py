@@ -16,7 +16,7 @@ from uabench_hf.model_adapters import registry
 from uabench_hf.model_adapters.registry import identity_of
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
-from uabench_hf.tasks.dialogue.conversation import Conversation, end_batch, take_turn
+from uabench_hf.tasks.dialogue.conversation import Conversation, batch_size_of, end_batch, take_turn
 from uabench_hf.tasks.dialogue.decoders.built_in import strict
 from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.cache import CachedDialogue, ReplyCache
 from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.request import (
@@ -24,12 +24,12 @@ from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.request import (
     SPLIT,
     TurnRequest,
 )
+from uabench_hf.tasks.dialogue.inputs import check_takes_system_message
 from uabench_hf.tasks.dialogue.models import chat_model
 from uabench_hf.tasks.dialogue.plan import dialogue_key, script_of
 from uabench_hf.tasks.dialogue.prompts import Prompts
 from uabench_hf.tasks.dialogue.recheck import Recheck, varied_few
 from uabench_hf.tasks.dialogue.records import Records
-from uabench_hf.tasks.dialogue.runner import DEFAULT_BATCH_SIZE, check_takes_system_message
 from uabench_hf.tasks.dialogue.settings import DialogueProtocol
 
 _HARNESS_DEVICE = "cuda:0"  # what its command passes when no --device is given
@@ -94,11 +94,10 @@ class ChatLM(LM):
         options = _with_device(model, options or {}, device)
         self._stored = open_config(open_folder(data), config, "dialogue")
         self._records = Records(self._stored, SPLIT)
-        self._by_id = {record.id: record for record in self._records.all}
+        self._by_id = self._records.by_id
         loaded = registry.load_model(model, options) if isinstance(model, str) else model
         self._model = chat_model(loaded, self._stored)
-        own_batch_size = getattr(self._model, "batch_size", DEFAULT_BATCH_SIZE)
-        self._batch_size = _batch_size(batch_size, int(own_batch_size), max_batch_size)
+        self._batch_size = _batch_size(batch_size, batch_size_of(self._model), max_batch_size)
         self._options_identity = (
             registry.options_identity(model, options) if isinstance(model, str) else {}
         )
@@ -142,6 +141,10 @@ class ChatLM(LM):
             dialogue_key(request.digest, request.condition, request.id),
         )
 
+    def _right_letters(self, request: TurnRequest) -> list[str]:
+        taxonomy = self._records.taxonomy
+        return taxonomy.letters(taxonomy.leaf_named(self._by_id[request.id].leaf))
+
     def _answer(
         self, dialogues: Sequence[Mapping[TurnRequest, Instance]]
     ) -> dict[TurnRequest, str]:
@@ -159,8 +162,7 @@ class ChatLM(LM):
                 if not asked:
                     continue  # the harness had them cached
                 for request, _, conversation in asked:
-                    leaf = self._records.taxonomy.leaf_named(self._by_id[request.id].leaf)
-                    conversation.replies = self._records.taxonomy.letters(leaf)[: turn - 1]
+                    conversation.replies = self._right_letters(request)[: turn - 1]
                 limit = _max_new_tokens(asked[0][1].args[1])
                 take_turn(self._model, [conversation for *_, conversation in asked], limit)
                 for request, instance, conversation in asked:
@@ -179,9 +181,7 @@ class ChatLM(LM):
         first, *others = sorted(turns, key=lambda request: request.turn)
         if self._cache is None or first.turn != 1:
             return
-        taxonomy = self._records.taxonomy
-        right_letter = taxonomy.letters(taxonomy.leaf_named(self._by_id[first.id].leaf))[0]
-        asked = [first, *others] if replies[first] == right_letter else [first]
+        asked = [first, *others] if replies[first] == self._right_letters(first)[0] else [first]
         limit = _max_new_tokens(turns[first].args[1])
         said = [str(replies[request]) for request in asked]
         self._cache.keep(CachedDialogue(request=first, max_new_tokens=limit, replies=said))

@@ -42,7 +42,7 @@ class _Requests(BaseModel):
     first_turn: _Arguments = Field(alias="gen_args_0")
 
 
-class _Sample(BaseModel):
+class _LoggedSample(BaseModel):
     arguments: _Requests
     resps: tuple[tuple[str], tuple[str]]
     are_cut: tuple[bool, bool] = Field((False, False), alias=CUT_METRIC)
@@ -81,10 +81,10 @@ def find_samples(paths: Sequence[Path]) -> list[Path]:
     return samples
 
 
-def _samples(path: Path) -> Iterator[_Sample]:
+def _samples(path: Path) -> Iterator[_LoggedSample]:
     for number, line in numbered_lines(path):
         try:
-            yield _Sample.model_validate_json(line)
+            yield _LoggedSample.model_validate_json(line)
         except ValidationError as error:
             raise invalid_fields(f"Line {number} of {path}", error) from None
 
@@ -128,10 +128,9 @@ def import_samples(
             "not. Name its dataset folder with --data."
         )
     records = Records(stored, SPLIT)
-    by_id = {record.id: record for record in records.all}
     rows = {}
     for sample in samples:
-        record, condition = by_id.get(sample.request.id), sample.request.condition
+        record, condition = records.by_id.get(sample.request.id), sample.request.condition
         if condition not in CONDITIONS:
             raise unknown_name("condition", condition, CONDITIONS)
         if record is None or (condition, record.id) in rows:

@@ -22,7 +22,7 @@ from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.request import (
 from uabench_hf.tasks.dialogue.protocol import judge
 from uabench_hf.tasks.dialogue.records import Records, balanced_subset
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
-from uabench_hf.tasks.dialogue.scores.judged import level_scores, row_counts
+from uabench_hf.tasks.dialogue.scores.levels import level_scores, row_counts
 from uabench_hf.taxonomy import Taxonomy
 
 _METRICS = ("l1_accuracy", "l2_accuracy", "l3_accuracy")
