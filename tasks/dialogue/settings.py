@@ -78,6 +78,8 @@ class DialogueProtocol(BaseModel):
             raise ValueError("--choose likelihood leaves no reply for a --decoder to read.")
         if self.questions and self.no_gate:
             raise ValueError("--questions have one turn each, and so no gate for --no-gate.")
+        if self.questions and self.choose and self.draws:
+            raise ValueError("--choose likelihood samples no answer, so all --seeds would agree.")
         if self.questions and self.prompts:
             self.prompts.check_single_turn()
         return self

@@ -27,9 +27,9 @@ from uabench_hf.tasks.dialogue.questions.scorer import (
 )
 from uabench_hf.tasks.dialogue.questions.selection import first_rounds, rounds_of
 from uabench_hf.tasks.dialogue.records import Records
-from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows
+from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
 from uabench_hf.tasks.dialogue.scores.judged import judged_by_condition
-from uabench_hf.tasks.dialogue.scores.scorer import ORIGINAL, score_conditions
+from uabench_hf.tasks.dialogue.scores.scorer import score_conditions
 
 _TOLERANCE = 1e-9
 

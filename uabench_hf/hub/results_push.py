@@ -20,7 +20,7 @@ from uabench_hf.hub.submission import DialogueSubmission, Submission, submission
 from uabench_hf.hub.submission_fields import Benchmark
 from uabench_hf.report.dialogue.summary import ACCURACIES
 from uabench_hf.store.card_edits import CARD_FILE, ExistingCard
-from uabench_hf.tasks.dialogue.scores.scorer import ORIGINAL
+from uabench_hf.tasks.dialogue.rows import ORIGINAL
 
 TASKS_FILE = "eval.yaml"
 

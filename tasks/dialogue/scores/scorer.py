@@ -12,8 +12,13 @@ from uabench_hf.store.run_folder import RunFolder, RunInfo
 from uabench_hf.tasks.dialogue.declaration import is_trained
 from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder
 from uabench_hf.tasks.dialogue.protocol import OUTCOMES, Judgement, standard_choices
-from uabench_hf.tasks.dialogue.rows import ORIGINAL as ORIGINAL
-from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows, flattened, replies_of
+from uabench_hf.tasks.dialogue.rows import (
+    ORIGINAL,
+    DialogueRow,
+    checked_rows,
+    flattened,
+    replies_of,
+)
 from uabench_hf.tasks.dialogue.scores.judged import (
     Conditions,
     judge_rows,

@@ -111,3 +111,35 @@ def test_a_server_gets_the_picture_in_the_documented_form(
     where = ["--config", "tiny-eval", "--data", tiny_data, "--out", tmp_path]
     cli("run", *model, "--input", given, "--limit", 2, *where)
     assert max(len(request["messages"]) for request in server.requests) == 5
+
+
+def test_questions_about_pictures_resume_under_seeds_and_are_ranked(
+    server, tiny_data, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("uabench_hf.api.runs.write_run_report", lambda run: "skipped")
+    bins = {"Yes": [0, 5], "No": [10, None]}
+    question = {"ask": "Is it short?", "value": "duration_s", "about_time": True, "bins": bins}
+
+    def run(**changes):
+        return uabench_hf.run(
+            "openai:m",
+            "tiny-eval",
+            data=tiny_data,
+            out=tmp_path / "run",
+            model_options={"base_url": server.url, "retries": 0, "temperature": 0.7},
+            questions={"short": question | {"where": {"l3": ["LFM", "cargo"]}}},
+            input="spectrogram",
+            seeds=[1, 2],
+            **changes,
+        )
+
+    with pytest.raises(UABenchError, match="all `seeds` would agree"):
+        run(choose="likelihood")
+    server.answer = lambda request: completion("B. No")
+    whole = run(decoder="final").metrics
+    [part] = (tmp_path / "run" / "predictions").iterdir()
+    part.write_text("".join(part.read_text().splitlines(keepends=True)[:-1]))
+    assert run(decoder="final").metrics == whole
+    assert whole["overall"]["over_seeds"]["seeds"] == {"1": 0.5, "2": 0.5}
+    [entry] = uabench_hf.leaderboard(tmp_path / "run", data=[tiny_data]).entries
+    assert entry["accuracy"] == 0.5 and "input=spectrogram" in entry["protocol"]
