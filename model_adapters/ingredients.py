@@ -33,9 +33,7 @@ def _local_file(module_name: str | None) -> Path | None:
     if not file or not isfile(file) or str(module_name).partition(".")[0] == "uabench_hf":  # noqa: PTH113
         return None
     path = Path(file)
-    is_installed = path.is_relative_to(_STANDARD_LIBRARY) or _INSTALL_FOLDERS.intersection(
-        path.parts
-    )
+    is_installed = path.is_relative_to(_STANDARD_LIBRARY) or _INSTALL_FOLDERS & set(path.parts)
     return None if is_installed else path
 
 
@@ -78,10 +76,8 @@ def _members(value: Any, home: str) -> Mapping[Any, Any]:
 
 def _walk(value: Any, name: str, home: str, seen: dict[int, Any]) -> Iterator[tuple[str, str]]:
     if isinstance(value, str | PathLike):
-        yield (
-            name,
-            json_sha256([remembered_sha256(p) for p in _weights_files(str(value))] or str(value)),
-        )
+        contents = [remembered_sha256(path) for path in _weights_files(str(value))]
+        yield name, json_sha256(contents or str(value))
     elif isinstance(value, int | float):
         yield name, repr(value)
     elif isinstance(value, np.ndarray) or type(value).__name__ in ("Tensor", "Parameter"):

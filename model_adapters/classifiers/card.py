@@ -58,9 +58,6 @@ class ClassifierCard(BaseModel):
     def standardise(self, features: Floats) -> Floats:
         return (features - self.mean_db) / self.deviation_db
 
-    def as_metadata(self) -> dict[str, str]:
-        return {_METADATA_KEY: self.model_dump_json()}
-
 
 def mean_spectrum_db(
     clips: Sequence[Audio], front_end: FrontEnd, remove_dc: bool = True
@@ -80,11 +77,11 @@ def own_band_spectrum_db(clips: Sequence[Audio]) -> list[float]:
 
 def write_weights(folder: Path, card: ClassifierCard, tensors: Mapping[str, Floats]) -> None:
     """Write the file that marks a model as finished, so it comes last."""
-    metadata = {"format": "pt"} | card.as_metadata()
     plain = {name: np.require(tensor, requirements="C") for name, tensor in tensors.items()}
-    digest = {_DIGEST_KEY: _tensors_sha256(plain)}
+    metadata = {"format": "pt", _METADATA_KEY: card.model_dump_json()}
+    metadata[_DIGEST_KEY] = _tensors_sha256(plain)
     # Through bytes, since safetensors' own writer hides a full disk's errno.
-    write_atomically(folder / WEIGHTS_FILE, save(plain, metadata | digest))
+    write_atomically(folder / WEIGHTS_FILE, save(plain, metadata))
 
 
 def _tensors_sha256(tensors: Mapping[str, Floats]) -> str:

@@ -23,10 +23,8 @@ class Reframing:
     """None keeps the clip whole."""
 
     def changes(self, front_end: FrontEnd) -> bool:
-        return self.rate_hz != front_end.sample_rate_hz or self.piece_s not in (
-            None,
-            front_end.segment_s,
-        )
+        is_cut = self.piece_s not in (None, front_end.segment_s)
+        return is_cut or self.rate_hz != front_end.sample_rate_hz
 
     def pieces(self, clip: Audio) -> Audio:
         if self.from_rate_hz != self.rate_hz:
@@ -74,13 +72,9 @@ class InPieces(KnownEncoder):
         return [self._encoder.cache_key(), list(map(vars, self._reframings)), self._averages]
 
     def _embedded(self, clips: Sequence[Audio], reframing: Reframing) -> Floats:
-        pieces, size = (
-            [p for clip in clips for p in reframing.pieces(clip)],
-            self._encoder.batch_size,
-        )
-        batches = [
-            self._encoder.embed(pieces[at : at + size]) for at in range(0, len(pieces), size)
-        ]
+        pieces = [piece for clip in clips for piece in reframing.pieces(clip)]
+        size, embed = self._encoder.batch_size, self._encoder.embed
+        batches = [embed(pieces[at : at + size]) for at in range(0, len(pieces), size)]
         values = np.concatenate(batches).reshape(len(clips), len(pieces) // len(clips), -1)
         return values.mean(axis=1) if self._averages else values.reshape(len(clips), -1)
 

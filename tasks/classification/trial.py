@@ -53,12 +53,8 @@ class Trial(BaseModel):
     @classmethod
     def between(cls, model: str, source: LabelMap, target: LabelMap, mapping: str) -> Self:
         """Return the trial of a model with the source's classes, on the target's."""
-        if own := source.class_of(target.title):  # one of the configs that it was trained on
-            answers, labels, source_name = (
-                {each: each for each in source.classes},
-                own,
-                target.title,
-            )
+        if labels := source.class_of(target.title):  # one of the configs that it was trained on
+            answers, source_name = {each: each for each in source.classes}, target.title
         else:
             (answers, labels), source_name = shared_labels(source, target, mapping), source.title
         return cls(

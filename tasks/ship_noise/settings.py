@@ -72,6 +72,13 @@ class ExperimentSettings(ShipSettings):
         classes = self.label_map and self.label_map.name
         return f"classes {classes}, {self.protocol.title}" if classes else self.protocol.title
 
+    @property
+    def joined_classes(self) -> dict[str, list[str]]:
+        """The labels of each class that is not simply the label of its name."""
+        label_map = self.label_map or LabelMap(configs=[])
+        members = {name: label_map.members(name) for name in label_map.classes}
+        return {name: labels for name, labels in members.items() if labels != [name]}
+
     def protocol_of(self, trial: Trial) -> Protocol:
         """In a model's own library, a transfer keeps to the frozen test split."""
         is_frozen = trial.in_library and self.protocol.split == EVERY_SEGMENT

@@ -16,8 +16,7 @@ from uabench_hf.dataset_scripts.ships.label_map import is_background
 from uabench_hf.dataset_scripts.ships.library import label_key
 from uabench_hf.errors import UABenchError, unknown_name, with_keyword_errors
 from uabench_hf.report.formats.html import render_html
-from uabench_hf.report.passages import passages_section
-from uabench_hf.report.ships.assess import model_caveats
+from uabench_hf.report.passages import model_caveats, passages_section
 from uabench_hf.store.outputs import writing_outputs
 from uabench_hf.tasks.ship_noise.deployment import held_out
 from uabench_hf.tasks.ship_noise.deployment.detection import DeploymentScores, score_passages
@@ -153,7 +152,7 @@ def predict(
     if label_time_zone and truth is None:
         raise UABenchError("--label-time-zone is for the times in a sheet. Name it with --truth.")
     trained = TrainedModel.at(as_path(run))
-    classes, remarks = trained.card.classes, list(model_caveats(trained))
+    classes, remarks = trained.card.classes, model_caveats(trained)
     class_of = _class_of_labels(trained)
     rules = replace(rules, background=_background_classes(class_of))
     if detect is not None:

@@ -108,7 +108,7 @@ def train(
     Example:
         ships.train("shipsear", model="probe:acoustic", classes="five", folds=5, out="runs/probe")
     """
-    sources, seed_numbers = Sources.of(open_configs(open_folder(data), config)), seed_list(seeds)
+    sources = Sources.of(open_configs(open_folder(data), config))
     label_map = LabelMap.of(sources.infos, classes or classes_of_split(sources.infos, split))
     plan = plan_training(
         sources,
@@ -116,7 +116,7 @@ def train(
         Protocol.of(sources.labelled(label_map), split, folds, group_by),
         _classifier(model, model_options, recipe, resnet),
         as_path(out),
-        seeds=seed_numbers,
+        seeds=seed_list(seeds),
         augmentations=conditions_of(augments, "augmentation", AUGMENTATIONS, sources.front_end),
         controls=conditions_of(controls, "control", CONTROLS, sources.front_end),
         adapts=adapt,
@@ -234,16 +234,13 @@ def adapt(
     counts = [] if shots is None else sorted(number_list(shots, "--shots", "1,5,20", least=1))
     if draws is not None and not (counts and isinstance(draws, int) and 1 <= draws <= MAX_DRAWS):
         raise UABenchError(f"--draws takes 1 to {MAX_DRAWS}, and goes with --shots.")
-    sources, seed_numbers = (
-        Sources.of(open_configs(open_folder(data), [source, target])),
-        seed_list(seeds),
-    )
+    sources = Sources.of(open_configs(open_folder(data), [source, target]))
     plan = plan_adaptation(
         sources,
         _classifier(model, model_options, recipe, resnet),
         as_path(out),
         mapping=os.fspath(mapping),
-        seeds=seed_numbers,
+        seeds=seed_list(seeds),
         methods=name_list(methods),
         penalty_weights={"coral": coral_weight, "mmd": mmd_weight},
         augmentations=conditions_of(augments, "augmentation", AUGMENTATIONS, sources.front_end),

@@ -15,9 +15,13 @@ from uabench_hf.report.section import (
     percent,
     with_interval,
 )
+from uabench_hf.report.ships.verdicts import against_constant
+from uabench_hf.tasks.ship_noise import kinds
 from uabench_hf.tasks.ship_noise.deployment.detection import DeploymentScores, PassageScores
 from uabench_hf.tasks.ship_noise.deployment.passages import Passage, recorder_of
 from uabench_hf.tasks.ship_noise.deployment.receipts import Take
+from uabench_hf.tasks.ship_noise.scores.compare import contestants_in
+from uabench_hf.tasks.ship_noise.trained import TrainedModel
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,22 +61,19 @@ class _Lanes:
         elif start := take.clock_at(start_s):
             for at, length in _cut(start, start + timedelta(seconds=length_s), 24 * _HOUR):
                 hours = at.hour + at.minute / 60 + at.second / 3600
-                yield (
-                    f"{self._recorders[recorder_of(take.receipt)]}{at.date()}",
-                    hours,
-                    length / _HOUR,
-                )
+                lane = f"{self._recorders[recorder_of(take.receipt)]}{at.date()}"
+                yield lane, hours, length / _HOUR
 
 
 def _timeline(takes: Sequence[Take], passages: Sequence[Passage], labels: Sequence[str]) -> Figure:
     lanes = _Lanes(takes)
     bars: dict[str | None, Bars] = defaultdict(lambda: defaultdict(list))
     for take in takes:
-        for lane, *bar in lanes.bars(take, take.part.start_s, take.duration_s):
-            bars[None][lane].append((bar[0], bar[1]))
+        for lane, start, length in lanes.bars(take, take.part.start_s, take.duration_s):
+            bars[None][lane].append((start, length))
     for each in passages:
-        for lane, *bar in lanes.bars(each.first, each.start_s, each.duration_s):
-            bars[each.label][lane].append((bar[0], bar[1]))
+        for lane, start, length in lanes.bars(each.first, each.start_s, each.duration_s):
+            bars[each.label][lane].append((start, length))
     names = sorted(bars[None])[-_MOST_LANES:]
 
     def draw(canvas: "Canvas") -> None:
@@ -221,6 +222,23 @@ def _score_verdicts(scores: DeploymentScores) -> list[str]:
             "those that it was trained on. Score recordings of another week.",
         )
     return verdicts
+
+
+def model_caveats(model: TrainedModel) -> list[str]:
+    """Return what someone should know before trusting a model's labels."""
+    trained_on = " and ".join(
+        f"{'simulated audio' if data.origin == 'generated' else 'recordings'} of {data.config}"
+        for data in model.training_data
+    )
+    caveats = [
+        f"This model learnt from {trained_on}. Whatever it hears, it answers one of: "
+        f"{', '.join(model.card.classes)}. Its scores rank those, and are not probabilities."
+    ]
+    if model.run.info.kind == kinds.ASSESS and (model.run.path / "metrics.json").exists():
+        [own] = contestants_in(model.run)
+        answer = against_constant(own.tested.scores)
+        caveats.append(f"On {own.title}, did it beat the best constant answer? {answer}")
+    return caveats
 
 
 def passages_section(

@@ -249,6 +249,16 @@ def with_best(table: Table, contest_of: Callable[[Sequence[str], str], Hashable]
     return replace(table, best=frozenset(best))
 
 
+def with_caption_mark(blocks: Sequence[Block], mark: str) -> list[Block]:
+    """End every caption with a sentence, since tables and figures get copied out alone."""
+    return [
+        replace(block, caption=f"{block.caption} {mark}")
+        if isinstance(block, Table | Figure)
+        else block
+        for block in blocks
+    ]
+
+
 def attributed(
     blocks: Sequence[Block],
     config: str,

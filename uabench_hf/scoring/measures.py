@@ -120,14 +120,6 @@ def confusion(truth: Ints, predicted: Ints, classes: int, columns: int) -> Ints:
     return np.bincount(cells, minlength=classes * columns).reshape(classes, columns)
 
 
-def commonest_confusion(counts: Ints) -> tuple[int, int] | None:
-    """Return the row and column of the largest count off the diagonal, or None if all are zero."""
-    mistakes = np.array(counts)
-    np.fill_diagonal(mistakes, 0)
-    row, column = np.unravel_index(mistakes.argmax(), mistakes.shape)
-    return (int(row), int(column)) if mistakes.any() else None
-
-
 def reference_scores(truth: Ints, classes: Sequence[str]) -> ReferenceScores:
     shares = np.bincount(truth, minlength=len(classes)) / len(truth)
     majority, guess = float(shares.max()), 1 / len(classes)

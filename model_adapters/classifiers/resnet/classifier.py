@@ -83,22 +83,15 @@ class ResNetClassifier(KnownClassifier):
 
     def as_stored(self, settings: Mapping[str, Any]) -> Self:
         fresh = copy.copy(self)
-        if (
-            self._asked_remove_dc is None
-            and not self._follows_paper
-            and settings.get("remove_dc") is False
-        ):
+        removes_by_default = self._asked_remove_dc is None and not self._follows_paper
+        if removes_by_default and settings.get("remove_dc") is False:
             fresh._asked_remove_dc = False
         return fresh
 
     def describe(self, classes: int) -> Description:
         start = network.build_resnet(classes, self.backbone)
         parameters = sum(parameter.numel() for parameter in start.parameters())
-        identity: dict[str, Any] = {
-            "family": self.family,
-            "parameters": parameters,
-            "backbone": None,
-        }
+        identity = {"family": self.family, "parameters": parameters, "backbone": None}
         if self.backbone is not None:
             digest = hashlib.sha256()
             for tensor in portable(dict(start.resnet.named_parameters())).values():
@@ -223,6 +216,5 @@ class ResNetClassifier(KnownClassifier):
         self.load(folder)  # so that the scores are those of the file, not of mixed precision
 
     def restore(self, tensors: Mapping[str, Floats], folder: Path) -> None:
-        self.network = network.load_network(tensors, len(self.card.classes), folder).to(
-            default_device()
-        )
+        loaded = network.load_network(tensors, len(self.card.classes), folder)
+        self.network = loaded.to(default_device())

@@ -32,7 +32,7 @@ class Spectra(BaseModel):
     models: dict[str, SpectrumPair]
 
 
-def class_spectra(sources: Sources) -> dict[str, list[float]]:
+def _class_spectra(sources: Sources) -> dict[str, list[float]]:
     def spectrum_of(label: str) -> list[float]:
         own = [each for each in sources.segments if each.label == label]
         return mean_spectrum_db(sources.audio.clips(own), sources.front_end)
@@ -43,16 +43,14 @@ def class_spectra(sources: Sources) -> dict[str, list[float]]:
 def write_spectra(run: RunFolder, sources: Sources, models: Mapping[str, TrainedModel]) -> None:
     if (run.path / SPECTRA_FILE).exists():
         return
-    clips, dc_choices = (
-        sources.audio.clips(sources.segments),
-        {m.card.remove_dc for m in models.values()},
-    )
+    clips = sources.audio.clips(sources.segments)
+    dc_choices = {model.card.remove_dc for model in models.values()}
     yours = {dc: mean_spectrum_db(clips, sources.front_end, dc) for dc in dc_choices}
     pairs = {
         name: SpectrumPair(yours=yours[model.card.remove_dc], training=model.card.mean_spectrum_db)
         for name, model in models.items()
     }
-    spectra = Spectra(classes=class_spectra(sources), models=pairs)
+    spectra = Spectra(classes=_class_spectra(sources), models=pairs)
     write_json(run.path / SPECTRA_FILE, spectra.model_dump())
 
 

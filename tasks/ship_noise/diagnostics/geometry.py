@@ -38,10 +38,8 @@ def _sample(segments: Sequence[Segment], seed: int) -> list[Segment]:
 
 
 def _spectrum_rows(sources: Sources, segments: Sequence[Segment]) -> Iterator[SpectrumRow]:
-    name, clips = (
-        sources.title,
-        np.stack(list(first_pieces(sources.audio.clips(segments), sources.front_end))),
-    )
+    name = sources.title
+    clips = np.stack(list(first_pieces(sources.audio.clips(segments), sources.front_end)))
     for condition, remove_dc in DC_CONDITIONS.items():
         features = log_mel(without_dc(clips) if remove_dc else clips)
         spectra = features.mean(axis=2, dtype=np.float64).round(3).tolist()
@@ -74,10 +72,9 @@ def geometry(
         check_has_split(config.info, "train")
     sources = {name: Sources.of([config]) for name, config in configs.items()}
     sampled = {name: _sample(in_split(each, "train"), seed) for name, each in sources.items()}
+    front_end = common_front_end({name: each.front_end for name, each in sources.items()})
     settings = GeometrySettings(
-        front_end=common_front_end(
-            {name: each.front_end for name, each in sources.items()}
-        ).stored(),
+        front_end=front_end.stored(),
         seed=seed,
         segments_per_class=SEGMENTS_PER_CLASS,
         mapping=mapping_title(mapping),

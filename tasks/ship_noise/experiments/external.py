@@ -17,8 +17,7 @@ from uabench_hf.dataset_scripts.ships.label_map import (
 from uabench_hf.dataset_scripts.ships.published_splits import classes_of_split
 from uabench_hf.errors import UABenchError, nearest_hint, problem_list
 from uabench_hf.files import json_sha256
-from uabench_hf.sheets import Column, read_sheet
-from uabench_hf.sheets import Row as SheetRow
+from uabench_hf.sheets import Column, Row, read_sheet
 from uabench_hf.store.config_info import SPLITS
 from uabench_hf.store.dataset_folder import Location, open_folder
 from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo, writing_run
@@ -30,7 +29,7 @@ from uabench_hf.tasks.classification.splitters import Partition, in_split
 from uabench_hf.tasks.classification.trial import Trial
 from uabench_hf.tasks.ship_noise import kinds
 from uabench_hf.tasks.ship_noise.diagnostics.confounds import record_confounds
-from uabench_hf.tasks.ship_noise.experiments.train import checked_window, class_counts, own_trial
+from uabench_hf.tasks.ship_noise.experiments.train import checked_window, own_trial, segment_counts
 from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 from uabench_hf.tasks.ship_noise.trained import seed_condition
 
@@ -65,7 +64,7 @@ class Task:
 
 
 def _read_answers(
-    sheet: Path, rows: Sequence[SheetRow], trial: Trial, segments: Sequence[Segment]
+    sheet: Path, rows: Sequence[Row], trial: Trial, segments: Sequence[Segment]
 ) -> dict[str, Answer]:
     ids = [segment.id for segment in segments]
     names, known = ClassNames(trial.source, list(trial.answers)), set(ids)
@@ -110,7 +109,7 @@ def _read_answers(
     return answers
 
 
-def _fold_numbers(rows: Sequence[SheetRow]) -> dict[str, int]:
+def _fold_numbers(rows: Sequence[Row]) -> dict[str, int]:
     """Number the folds that a sheet names, by segment. It names all of them or none."""
     names = {row.text("id"): row.identifier("fold") for row in rows}
     if not any(names.values()):
@@ -122,10 +121,8 @@ def _fold_numbers(rows: Sequence[SheetRow]) -> dict[str, int]:
             f"{named.where}: {named.text('fold')!r} is a split and not a fold. For a model of the "
             "frozen split, give the test segments alone."
         )
-    numbers = {
-        name: at
-        for at, name in enumerate(sorted(set(names.values()), key=lambda name: name.zfill(9)))
-    }
+    in_order = sorted(set(names.values()), key=lambda name: name.zfill(9))
+    numbers = {name: at for at, name in enumerate(in_order)}
     return {segment: numbers[name] for segment, name in names.items()}
 
 
@@ -166,7 +163,7 @@ def _store(
 
 
 def _in_library_run(
-    sheet: Path, rows: Sequence[SheetRow], stored: Sources, task: Task, name: str, out: Path
+    sheet: Path, rows: Sequence[Row], stored: Sources, task: Task, name: str, out: Path
 ) -> RunFolder:
     label_map = LabelMap.of(
         stored.infos, task.classes or classes_of_split(stored.infos, task.split)
@@ -195,7 +192,7 @@ def _in_library_run(
         trials=[trial],
         protocol=protocol,
         label_map=label_map,
-        counts=class_counts(Partition([], tested), label_map.classes),
+        counts=segment_counts(Partition([], tested), label_map.classes),
         window_s=checked_window(task.window_s, sources),
         caveats=[_UNCHECKED] if protocol.group_by and not fold_of else [],
         self_reported=True,

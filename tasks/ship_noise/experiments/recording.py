@@ -87,10 +87,8 @@ def _only_adds(run: RunFolder, wanted: RunInfo, plan: Plan) -> bool:
         return [[(data.config, data.digest) for data in info.all_data], model, settings]
 
     def is_kept(trial: Trial) -> bool:
-        control = trial.control or ""
-        return trial in now.trials and before.own_controls.get(control) == now.own_controls.get(
-            control
-        )
+        versions = {each.own_controls.get(trial.control or "") for each in (before, now)}
+        return trial in now.trials and len(versions) == 1
 
     # A control is paired with the very model that gave the other rows, so that must be saved.
     needs_unsaved_model = any(
@@ -110,8 +108,8 @@ def _only_adds(run: RunFolder, wanted: RunInfo, plan: Plan) -> bool:
 
 def run_plan(plan: Plan, out: Path, name: str | None = None) -> RunFolder:
     processes, description = Processes.current(), plan.description
-    if name is None and (out / "run.json").is_file() and RunFolder(out).rows():
-        name = RunFolder(out).info.model_name
+    if name is None and (out / "run.json").is_file() and (begun := RunFolder(out)).rows():
+        name = begun.info.model_name
     first, *others = {data.config: data for data in plan.data}.values()
     info = RunInfo(
         **first.model_dump(),

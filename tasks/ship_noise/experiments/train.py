@@ -43,7 +43,7 @@ def checked_window(window_s: float | None, sources: Sources) -> float | None:
     return None if window_s is None else float(window_s)
 
 
-def class_counts(partition: Partition, classes: Sequence[str]) -> dict[str, dict[str, int]]:
+def segment_counts(partition: Partition, classes: Sequence[str]) -> dict[str, dict[str, int]]:
     parts = {
         "train": partition.train,
         "validation": partition.validation or (),
@@ -71,13 +71,17 @@ def own_trial(condition: str, label_map: LabelMap, protocol: Protocol, labelled:
     return trial.but(labels={name: name if name in tested else None for name in trial.labels})
 
 
-def check_conditions(augmentations: Sequence[Condition], controls: Sequence[Condition]) -> None:
-    own = {each.version for each in controls if each.name not in CONTROL_TITLES}
-    if both := [each.name for each in augmentations if each.version in own]:
+def _own_controls(
+    controls: Sequence[Condition], augmentations: Sequence[Condition]
+) -> dict[str, str]:
+    """Return the version of each control that is a user's function."""
+    versions = {each.name: each.version for each in controls if each.name not in CONTROL_TITLES}
+    if both := [each.name for each in augmentations if each.version in versions.values()]:
         raise UABenchError(
             f"{both[0]} is both an augmentation and a control. A control tests a change that the "
             "model was not trained on."
         )
+    return versions
 
 
 def check_can_adapt(model: KnownClassifier) -> None:
@@ -115,7 +119,7 @@ def plan_training(
     sources, model = protocol.grouped(sources), model_for(model, sources, out)
     labelled = sources.labelled(label_map)
     protocol.check_enough_groups(labelled)
-    check_conditions(augmentations, controls)
+    own_controls = _own_controls(controls, augmentations)
     if adapts:
         check_can_adapt(model)
     for info in sources.infos if model.needs_validation and protocol.uses_frozen_split else ():
@@ -155,12 +159,10 @@ def plan_training(
         protocol=protocol,
         label_map=label_map,
         model_folder=experiments[0].folder,
-        own_controls={
-            each.name: each.version for each in controls if each.name not in CONTROL_TITLES
-        },
+        own_controls=own_controls,
         window_s=checked_window(window_s, sources),
         may_leak=may_leak,
-        counts=class_counts(overall, label_map.classes),
+        counts=segment_counts(overall, label_map.classes),
         caveats=protocol_caveats(labelled, protocol, overall),
         **augmentation_settings(augmentations),
     )

@@ -25,12 +25,10 @@ from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 
 def task_title(trial: Trial, settings: ExperimentSettings) -> str:
     """Say what a model was tested on, and how."""
-    protocol = settings.protocol_of(trial)
     if not trial.in_library:
-        return f"{trial.source} to {trial.target}, {protocol.title}"
-    view = settings.label_map
-    classes = f"classes {view.name}, " if view and view.name else ""
-    return f"{trial.target}, {classes}{protocol.title}"
+        return f"{trial.source} to {trial.target}, {settings.protocol.title}"
+    own = settings.model_copy(update={"protocol": settings.protocol_of(trial)})
+    return f"{trial.target}, {own.title}"
 
 
 def marks_of(trial: Trial, settings: ExperimentSettings) -> list[str]:

@@ -14,7 +14,7 @@ from uabench_hf.tasks.ship_noise.diagnostics.confounds import stored_confounds
 from uabench_hf.tasks.ship_noise.scores.results import (
     ControlScores,
     PairedScores,
-    SeedSpread,
+    RepeatSpread,
     SeedsScores,
     TrainScores,
     TransferScores,
@@ -64,9 +64,9 @@ def paired_verdict(
     return without_test(found, tested.untestable) if tested.untestable else found
 
 
-def spread_of(values: Iterable[float | None]) -> SeedSpread:
+def spread_of(values: Iterable[float | None]) -> RepeatSpread:
     numbers = np.array(list(values))
-    return SeedSpread(mean=float(numbers.mean()), deviation=float(numbers.std()))
+    return RepeatSpread(mean=float(numbers.mean()), deviation=float(numbers.std()))
 
 
 def _control_scores(original: Tested, changed: Tested) -> ControlScores:

@@ -91,7 +91,7 @@ class FullScores(TrialScores):
     calibration: Calibration | None
 
 
-class SeedSpread(TypedDict):
+class RepeatSpread(TypedDict):
     mean: float
     deviation: float
     """Of the population of seeds, or of draws."""
@@ -100,7 +100,7 @@ class SeedSpread(TypedDict):
 class SeedsScores(TypedDict):
     overall: FullScores
     """All seeds together."""
-    over_seeds: dict[str, SeedSpread]
+    over_seeds: dict[str, RepeatSpread]
     seeds: dict[str, TrialScores]
 
 
@@ -130,7 +130,7 @@ class MethodScores(SeedsScores):
 class ShotScores(ShipScores):
     """All draws together."""
 
-    over_draws: dict[str, SeedSpread]
+    over_draws: dict[str, RepeatSpread]
     """Of balanced accuracy, under "by_recording" and "by_segment"."""
     gain: NotRequired[Gain]
 

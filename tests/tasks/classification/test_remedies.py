@@ -13,7 +13,7 @@ from tests.support.ship_runs import boat_sound, import_boats
 from tests.support.spies import heard
 from uabench_hf import Examples, UABenchError, ships
 from uabench_hf.model_adapters.classifiers.quick import SpectraEncoder, level_free
-from uabench_hf.report.ships.assess import model_caveats
+from uabench_hf.report.passages import model_caveats
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.classification.augmentations import AUGMENTATIONS
 from uabench_hf.tasks.classification.conditions import Condition

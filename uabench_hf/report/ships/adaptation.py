@@ -17,7 +17,13 @@ from uabench_hf.report.section import (
 )
 from uabench_hf.report.ships.details import confusion_blocks, curve_blocks
 from uabench_hf.report.ships.overview import RunStory
-from uabench_hf.report.ships.tables import Level, Line, level_tables, spread_text, verdict_table
+from uabench_hf.report.ships.tables import (
+    Line,
+    ScoreLevel,
+    level_tables,
+    spread_text,
+    verdict_table,
+)
 from uabench_hf.report.ships.training_details import seed_table, training_blocks
 from uabench_hf.report.ships.verdicts import Appraisal, against_constant
 from uabench_hf.report.wording import ANSWER_TITLES, counted, difference_answer
@@ -28,9 +34,9 @@ from uabench_hf.tasks.ship_noise.scores.metrics import COMPARED_SCORE
 from uabench_hf.tasks.ship_noise.scores.results import AdaptScores, Gain, ShotScores
 from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 
-Shots = Mapping[str, Mapping[str, ShotScores]]
+ScoresByShots = Mapping[str, Mapping[str, ShotScores]]
 
-_LEVELS: tuple[Level, ...] = ("by_recording", "by_segment")
+_LEVELS: tuple[ScoreLevel, ...] = ("by_recording", "by_segment")
 _TRAINED_ON = {SOURCE_ONLY: "the source", TARGET_ONLY: "those alone", BOTH: "those and the source"}
 _SHOT_METHODS = (
     f"With shots, {SOURCE_ONLY} learns from the source, {TARGET_ONLY} from so many labelled "
@@ -57,7 +63,7 @@ def _method_findings(
         yield Findings(brief.lead, [*brief.points, *further])
 
 
-def _shot_findings(shots: Shots, task: str, model: str) -> Iterator[Findings]:
+def _shot_findings(shots: ScoresByShots, task: str, model: str) -> Iterator[Findings]:
     for count, own in shots.items():
         lead = f"On {task}: {model}, with no labelled recording of the target."
         if count != "0":
@@ -95,7 +101,7 @@ def _gain_blocks(gains: Mapping[tuple[str, str], Gain]) -> list[Block]:
     return [Table("gains", caption, columns, rows, 2)] if rows else []
 
 
-def _shot_figure(shots: Shots, title: str) -> Figure:
+def _shot_figure(shots: ScoresByShots, title: str) -> Figure:
     def draw(canvas: Any) -> None:
         places, panels = np.arange(len(shots)), canvas.subplots(1, 2, sharey=True)
         for axes, level in zip(panels, _LEVELS, strict=True):
@@ -127,7 +133,7 @@ def _shot_figure(shots: Shots, title: str) -> Figure:
     return Figure("shots", caption, draw, (8.0, 4.2))
 
 
-def _draw_table(shots: Shots) -> Table:
+def _draw_table(shots: ScoresByShots) -> Table:
     rows = [
         [method, count, str(each["repeats"])]
         + [spread_text(each["over_draws"][level], each["repeats"]) for level in _LEVELS]

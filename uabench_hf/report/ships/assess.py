@@ -16,34 +16,15 @@ from uabench_hf.report.ships.details import (
 from uabench_hf.report.ships.overview import RunStory
 from uabench_hf.report.ships.tables import Line, level_tables, verdict_table
 from uabench_hf.report.ships.training_details import training_blocks
-from uabench_hf.report.ships.verdicts import Appraisal, against_constant
+from uabench_hf.report.ships.verdicts import Appraisal
 from uabench_hf.report.wording import counted
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.ship_noise import kinds
 from uabench_hf.tasks.ship_noise.scores.assessment import CONSTANT
-from uabench_hf.tasks.ship_noise.scores.compare import contestants_in, task_title
+from uabench_hf.tasks.ship_noise.scores.compare import task_title
 from uabench_hf.tasks.ship_noise.scores.results import AssessScores, ModelScores
 from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
-from uabench_hf.tasks.ship_noise.trained import TrainedModel
 
 RECORDINGS_SHOWN = 200
-
-
-def model_caveats(model: TrainedModel) -> list[str]:
-    """Return what someone should know before trusting a model's labels."""
-    trained_on = " and ".join(
-        f"{'simulated audio' if data.origin == 'generated' else 'recordings'} of {data.config}"
-        for data in model.training_data
-    )
-    caveats = [
-        f"This model learnt from {trained_on}. Whatever it hears, it answers one of: "
-        f"{', '.join(model.card.classes)}. Its scores rank those, and are not probabilities."
-    ]
-    if model.run.info.kind == kinds.ASSESS and (model.run.path / "metrics.json").exists():
-        [own] = contestants_in(model.run)
-        answer = against_constant(own.tested.scores)
-        caveats.append(f"On {own.title}, did it beat the best constant answer? {answer}")
-    return caveats
 
 
 def _leakage_blocks(metrics: AssessScores) -> list[Block]:

@@ -13,12 +13,13 @@ def _checked(confounds: StoredConfounds) -> dict[str, Confound]:
 
 def confound_warnings(confounds: StoredConfounds) -> list[str]:
     found = {fact: each for fact, each in _checked(confounds).items() if each.predicts_class}
+    if not found:
+        return []
     facts = [f"{fact} alone ({percent(each.balanced_accuracy)})" for fact, each in found.items()]
+    constant = percent(next(iter(found.values())).constant)
     return [
         f"Caution: the class can be predicted from {listed(facts)}, in percent balanced accuracy "
-        f"against {percent(each.constant)} for a constant. A model may be using that and not the "
-        "ships."
-        for each in list(found.values())[:1]
+        f"against {constant} for a constant. A model may be using that and not the ships."
     ]
 
 

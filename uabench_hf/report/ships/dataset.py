@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypedDict
 
 import numpy as np
@@ -28,6 +27,7 @@ from uabench_hf.report.section import (
     Section,
     Table,
     attributed,
+    with_caption_mark,
 )
 from uabench_hf.report.ships.figures import draw_spectra, legend_below
 from uabench_hf.report.ships.overview import in_paper
@@ -182,12 +182,7 @@ def ship_dataset_report(config: StoredConfig, include_audio: bool) -> Report:
         lead += f" It holds {front_end}; the pictures show up to 3 s of each, below 8 kHz."
     if info.origin == "generated":
         lead += " The audio is simulated, not recorded at sea."
-        blocks = [
-            replace(block, caption=f"{block.caption} Simulated audio.")
-            if isinstance(block, Table | Figure)
-            else block
-            for block in blocks
-        ]
+        blocks = with_caption_mark(blocks, "Simulated audio.")
     blocks = attributed(blocks, info.name, "", {"counts": in_paper("Tables 1, 3, 4 and 13")})
     result = {"kind": "dataset", "config": info.name, "digest": info.digest, "classes": facts}
     return Report([Section(f"The {info.name} config", [lead], blocks)], [result])

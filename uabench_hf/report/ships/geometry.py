@@ -21,14 +21,14 @@ from uabench_hf.tasks.ship_noise.diagnostics.geometry_scores import (
 
 _DC_WORDS = {"dc_kept": "kept", "dc_removed": "removed"}
 
-Conditions = Mapping[str, ConditionGeometry]
+ByDcOffset = Mapping[str, ConditionGeometry]
 
 
 def _shown(value: float | None, form: str = ".4f") -> str:
     return NOT_APPLICABLE if value is None else format(value, form)
 
 
-def _each(conditions: Conditions) -> Iterator[tuple[str, str, DatasetGeometry]]:
+def _each(conditions: ByDcOffset) -> Iterator[tuple[str, str, DatasetGeometry]]:
     """Yield each dataset's figures with the DC offset kept, then removed."""
     for name in conditions["kept"]["datasets"]:
         for dc, scores in conditions.items():
@@ -57,7 +57,7 @@ def _pair_points(scores: ConditionGeometry) -> Iterator[str]:
             yield f"In mean spectrum, {both} differ {', and '.join(ratios)}."
 
 
-def _findings(conditions: Conditions) -> Findings:
+def _findings(conditions: ByDcOffset) -> Findings:
     """Judge the spectra without their DC offsets, which are a recorder's and no sound."""
     scores, points = conditions["removed"], []
     named, with_dc = scores["name_that_dataset"], conditions["kept"]["name_that_dataset"]
@@ -77,7 +77,7 @@ def _findings(conditions: Conditions) -> Findings:
     return Findings(f"On {names}: how do the spectra of the segments differ?", points)
 
 
-def _dataset_tables(conditions: Conditions) -> list[Table]:
+def _dataset_tables(conditions: ByDcOffset) -> list[Table]:
     summary, by_class = [], []
     for name, dc, dataset in _each(conditions):
         bands = zip(*(each["band_fractions"] for each in dataset["classes"].values()), strict=True)
@@ -119,7 +119,7 @@ def _dataset_tables(conditions: Conditions) -> list[Table]:
     ]
 
 
-def _pair_tables(conditions: Conditions) -> list[Table]:
+def _pair_tables(conditions: ByDcOffset) -> list[Table]:
     gaps, mapped, named = [], [], []
     for dc, scores in conditions.items():
         for pair in scores["pairs"]:
@@ -178,7 +178,7 @@ def _pair_tables(conditions: Conditions) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def _centroid_figure(conditions: Conditions) -> Figure:
+def _centroid_figure(conditions: ByDcOffset) -> Figure:
     names = list(conditions["kept"]["datasets"])
 
     def draw(canvas: Any) -> None:

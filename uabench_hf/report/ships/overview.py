@@ -7,12 +7,12 @@ from pathlib import Path
 
 from uabench_hf.report.section import (
     Block,
-    Figure,
     Findings,
     Paragraph,
     Section,
     Table,
     attributed,
+    with_caption_mark,
 )
 from uabench_hf.report.ships.tables import explained, level_table, verdict_table
 from uabench_hf.report.ships.verdicts import Appraisal
@@ -55,24 +55,15 @@ class RunStory:
         return f"{self.model} on {self.task}" if self.model else self.task
 
 
-def _simulated(runs: Sequence[RunFolder]) -> str:
-    """Name the configs whose audio was generated."""
-    used = (data for run in runs for data in run.info.all_data)
-    return ", ".join({data.config: None for data in used if data.origin == "generated"})
-
-
 def _marked(section: Section, runs: Sequence[RunFolder]) -> Section:
-    """Mark each table and figure that rests on simulated audio, since they get copied out alone."""
-    if not (simulated := _simulated(runs)):
+    """Mark the title, the verdicts and every caption if any of the audio is simulated."""
+    used = [data for run in runs for data in run.info.all_data]
+    simulated = ", ".join({data.config: None for data in used if data.origin == "generated"})
+    if not simulated:
         return section
-    is_all = all(data.origin == "generated" for run in runs for data in run.info.all_data)
+    is_all = all(data.origin == "generated" for data in used)
     mark = "Simulated audio." if is_all else f"Simulated audio: {simulated}."
-    blocks = [
-        replace(block, caption=f"{block.caption} {mark}")
-        if isinstance(block, Table | Figure)
-        else block
-        for block in section.blocks
-    ]
+    blocks = with_caption_mark(section.blocks, mark)
     warning = (
         f"Simulated, not recorded at sea: {simulated}. Scores on simulated audio say nothing about "
         "real waters."

@@ -11,7 +11,7 @@ from uabench_hf.tasks.ship_noise.scores.results import (
     ClassScores,
     FullScores,
     LevelScores,
-    SeedSpread,
+    RepeatSpread,
     ShipScores,
 )
 
@@ -20,7 +20,7 @@ MOST_PARTS_SHOWN = 100
 
 _BY_RECORDING = "Balanced accuracy is by recording."
 
-Level = Literal["by_recording", "by_segment"]
+ScoreLevel = Literal["by_recording", "by_segment"]
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def level_cells(scores: LevelScores) -> list[str]:
 
 
 def level_table(
-    name: str, caption: str, titles: Sequence[str], lines: Sequence[Line], level: Level
+    name: str, caption: str, titles: Sequence[str], lines: Sequence[Line], level: ScoreLevel
 ) -> Table:
     """Return every score by segment, or by recording, beside the best constant answer's."""
     rows = [[*line.labels, *level_cells(line.scores[level])] for line in lines]
@@ -196,7 +196,7 @@ def class_table(scores: ShipScores, titles: Mapping[str, str]) -> Table:
     return Table("classes", caption, columns, rows)
 
 
-def spread_text(spread: SeedSpread, repeats: int) -> str:
+def spread_text(spread: RepeatSpread, repeats: int) -> str:
     mean = percent(spread["mean"])
     return (
         Number(f"{mean} ± {percent(spread['deviation'])}", spread["mean"]) if repeats > 1 else mean

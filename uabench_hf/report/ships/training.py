@@ -45,7 +45,7 @@ def _further_points(scores: FullScores, window_s: float | None) -> Iterator[str]
         yield f"Under {name} it is right on {right} percent of segments. Is that a loss? {loss}"
 
 
-def headline_table(appraisal: Appraisal) -> Table:
+def _headline_table(appraisal: Appraisal) -> Table:
     """Return the verdict's table, with each config, site or held-out group if they are few."""
     parts: list[Line] = []
     for kind, each in parts_of(appraisal.scores).items():
@@ -115,4 +115,4 @@ def training_story(run: RunFolder, metrics: TrainScores) -> RunStory:
         ]
 
     findings = own.findings(*_further_points(scores, settings.window_s), *cautions)
-    return RunStory(own.task, own.model, [findings], headline_table(own), details, [own])
+    return RunStory(own.task, own.model, [findings], _headline_table(own), details, [own])

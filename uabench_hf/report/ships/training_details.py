@@ -84,12 +84,13 @@ def _weights_figure(trained: Mapping[str, int], used: Floats) -> Figure:
 
 
 def _class_blocks(info: RunInfo, settings: ExperimentSettings) -> list[Block]:
-    counts, view = settings.counts, settings.label_map
-    if not (counts and view and settings.protocol.uses_frozen_split) or settings.self_reported:
+    counts, label_map = settings.counts, settings.label_map
+    if not (counts and label_map and settings.protocol.uses_frozen_split) or settings.self_reported:
         return []
     caption, columns = "Segments of each class, by split.", ["Class", *map(str.capitalize, counts)]
     rows = {
-        name: [name, *(f"{own.get(name, 0):,}" for own in counts.values())] for name in view.classes
+        name: [name, *(f"{own.get(name, 0):,}" for own in counts.values())]
+        for name in label_map.classes
     }
     figures = []
     if recipe := _NetworkSettings.of(info).recipe:
@@ -107,7 +108,7 @@ def _class_blocks(info: RunInfo, settings: ExperimentSettings) -> list[Block]:
 
 def training_blocks(run: RunFolder) -> list[Block]:
     settings = ExperimentSettings.of(run.info)
-    view, sentences = settings.label_map, [_how_trained(run.info)]
+    sentences = [_how_trained(run.info)]
     if settings.augmentations:
         sentences.append(
             f"It also learnt from {settings.augmented_copies} augmented copies of each training "
@@ -115,9 +116,8 @@ def training_blocks(run: RunFolder) -> list[Block]:
         )
     if any(each.adapts for each in settings.trials) and run.info.kind != kinds.ADAPT:
         sentences.append("Before each test it adapted to that site's audio, without its labels.")
-    for name in view.classes if view else ():
-        if view and view.members(name) != [name]:
-            sentences.append(f"The class {name} holds {', '.join(view.members(name))}.")
+    for name, labels in settings.joined_classes.items():
+        sentences.append(f"The class {name} holds {', '.join(labels)}.")
     text = " ".join(filter(None, sentences))
     blocks = [*([Paragraph(text)] if text else []), *_class_blocks(run.info, settings)]
     return [Heading("How it was trained"), *blocks] if blocks else []

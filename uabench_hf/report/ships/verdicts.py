@@ -54,11 +54,11 @@ class Appraisal:
     def of(
         cls, model: str, trial: Trial, scores: FullScores, settings: ExperimentSettings
     ) -> "Appraisal":
-        marks, view = marks_of(trial.but(model=model), settings), settings.label_map
+        marks = marks_of(trial.but(model=model), settings)
         titles = {
-            name: f"{name} ({', '.join(view.members(name))})"
-            for name in (view.classes if view else ())
-            if view and len(name) <= _CODE_CHARACTERS and view.members(name) != [name]
+            name: f"{name} ({', '.join(labels)})"
+            for name, labels in settings.joined_classes.items()
+            if len(name) <= _CODE_CHARACTERS
         }
         model = f"{model} ({', '.join(marks)})" if marks else model
         return cls(task_title(trial, settings), model, trial, scores, titles)
