@@ -118,6 +118,22 @@ def test_transfer_on_all_leaves_out_only_what_the_model_heard(tmp_path):
     assert sorted(moved["recording"]) == [f"{at:03d}" for at in range(12, 24)]
 
 
+def test_a_run_of_several_configs_has_windows_and_transfers(waters, tmp_path):
+    # The fjord gives only its tugs a class, and "tugs" is a third library.
+    (tmp_path / "classes.csv").write_text(SHEET.replace("skiff,fast", "skiff,"))
+    task = {"model": Nearest(), "classes": tmp_path / "classes.csv", "window": 6}
+    run = train(waters, ["bay", "fjord"], tmp_path / "run", **task)
+    tested = run.to_pandas()
+    assert run.metrics["overall"]["by_window"]["n"] == len(tested)  # one segment a recording
+    (tmp_path / "shared.csv").write_text(
+        "label,shared_label\ntug,a\nslep,a\nmotorboat,b\nskiff,b\n"
+    )
+    task = {"model": Nearest(), "mapping": tmp_path / "shared.csv", "data": waters / "data"}
+    moved = ships.transfer(run, targets=["tugs"], split="all", out=tmp_path / "moved", **task)
+    evaluated = {each["target"]: each["evaluated"] for each in moved.metrics["directions"].values()}
+    assert evaluated == {**tested["config"].value_counts(), "tugs": 4}
+
+
 def test_runs_pair_on_the_same_segments_whatever_else_their_configs_hold(waters, tmp_path):
     alone = train(waters, "bay", tmp_path / "alone", model=Nearest(), folds=3)
     joined = train(waters, ["bay", "tugs"], tmp_path / "joined", model=Bands(), folds=3)

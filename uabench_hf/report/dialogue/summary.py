@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,12 +15,12 @@ from uabench_hf.report.dialogue.verdicts import (
 )
 from uabench_hf.report.section import (
     Block,
-    Figure,
     Paragraph,
     Section,
     Table,
     percent,
     with_best,
+    with_caption_mark,
     with_interval,
 )
 from uabench_hf.report.wording import counted
@@ -240,12 +239,7 @@ def with_origin(
         mark = "The active signals are generated."
     else:
         return list(blocks)
-    return [
-        replace(block, caption=f"{block.caption} {mark}")
-        if isinstance(block, Table | Figure)
-        else block
-        for block in blocks
-    ]
+    return with_caption_mark(blocks, mark)
 
 
 def title_of(runs: Sequence[RunFacts]) -> str:
