@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING
 
 from uabench_hf.dataset_scripts.annotations.annotation import (
     Annotation,
@@ -18,7 +19,6 @@ from uabench_hf.dataset_scripts.annotations.annotation import (
     Reading,
     ReadingOptions,
 )
-from uabench_hf.dataset_scripts.annotations.audio_folder import AudioFolder
 from uabench_hf.dataset_scripts.annotations.columns import (
     NAMES,
     LabelCells,
@@ -31,6 +31,9 @@ from uabench_hf.dataset_scripts.annotations.time_cells import seconds_in
 from uabench_hf.dataset_scripts.annotations.unread_columns import check_unread_columns
 from uabench_hf.errors import UABenchError
 from uabench_hf.sheets import Column, Row, Sheet, SheetFile, name_key
+
+if TYPE_CHECKING:  # writing a Raven table needs no audio library
+    from uabench_hf.dataset_scripts.annotations.audio_folder import AudioFolder
 
 TABLE_SUFFIX = ".Table.1.selections.txt"
 """What Raven adds to the stem of an audio file."""
@@ -91,7 +94,7 @@ def _with_end_files(
     return completed
 
 
-def _check_times_are_in_files(path: Path, reading: Reading, audio: AudioFolder) -> None:
+def _check_times_are_in_files(path: Path, reading: Reading, audio: "AudioFolder") -> None:
     """Without File Offset, refuse times that may run on from one file into the next."""
     starts_s: dict[FileName, list[float]] = defaultdict(list)
     for item in reading.annotations:
@@ -119,7 +122,7 @@ def _check_times_are_in_files(path: Path, reading: Reading, audio: AudioFolder) 
         )
 
 
-def read(file: SheetFile, options: ReadingOptions, audio: AudioFolder) -> Reading:
+def read(file: SheetFile, options: ReadingOptions, audio: "AudioFolder") -> Reading:
     sheet = read_rows(file, columns_for(_NAMES, options.headers, ["start"]), options)
     if not sheet.rows:
         return Reading()
