@@ -59,6 +59,8 @@ class ExperimentSettings(ShipSettings):
     caveats: list[str] = []
     left_out: list[str] = []
     """Why each direction of a transfer that has no trial has none."""
+    target_caveats: dict[str, list[str]] = {}
+    """In a transfer: by target, the caveats that hold for its trials alone."""
 
     @classmethod
     def in_folder(cls, path: Path, kind: str) -> Self | None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from uabench_hf.arrays import Audio
+from uabench_hf.dataset_scripts.ships.cut_clips import cut_caveats
 from uabench_hf.dataset_scripts.ships.label_map import LabelMap, mapping_title
 from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.model_adapters.classifiers.base import KnownClassifier
@@ -182,7 +183,7 @@ def plan_adaptation(
         mapping=mapping_title(mapping),
         shared_classes={each.name: each.class_of for each in label_map.configs},
         penalty_weights=weights,
-        caveats=band_caveats(sources),
+        caveats=band_caveats(sources) + cut_caveats(stored.configs[target].info, None),
         **augmentation_settings(augmentations),
     )
     description = model.describe(len(label_map.classes))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from uabench_hf import defaults
 from uabench_hf.console import note, warn
+from uabench_hf.dataset_scripts.ships.cut_clips import cut_caveats
 from uabench_hf.dataset_scripts.ships.label_map import (
     ClassNames,
     LabelMap,
@@ -187,6 +188,7 @@ def _in_library_run(
     fold_of = _fold_numbers(rows) if protocol.folds else {}
     if fold_of:
         _check_whole_groups(sheet, tested, fold_of, protocol)
+    unchecked = [_UNCHECKED] if protocol.group_by and not fold_of else []
     settings = ExperimentSettings(
         front_end=sources.front_end.stored(),
         trials=[trial],
@@ -194,7 +196,7 @@ def _in_library_run(
         label_map=label_map,
         counts=segment_counts(Partition([], tested), label_map.classes),
         window_s=checked_window(task.window_s, sources),
-        caveats=[_UNCHECKED] if protocol.group_by and not fold_of else [],
+        caveats=unchecked + cut_caveats(stored.infos[0], protocol.group_by),
         self_reported=True,
     )
     made = [answer_row(each, condition, answers[each.id]) for each in tested]
@@ -254,6 +256,7 @@ def score_predictions(
         front_end=sources.front_end.stored(),
         trials=[trial],
         mapping=mapping_title(task.mapping or defaults.MAPPING),
+        caveats=cut_caveats(sources.infos[0], None),
         self_reported=True,
     )
     model = {"name": name, "predictions_sha256": json_sha256(answers)}

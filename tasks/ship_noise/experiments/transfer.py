@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from uabench_hf.console import warn
+from uabench_hf.dataset_scripts.ships.cut_clips import cut_caveats
 from uabench_hf.dataset_scripts.ships.label_map import LabelMap, mapping_title
 from uabench_hf.errors import UABenchError, problem_list
 from uabench_hf.model_adapters.classifiers.base import Description, KnownClassifier
@@ -126,6 +127,7 @@ def plan_transfer(
         mapping=mapping_title(mapping),
         caveats=caveats,
         left_out=left_out,
+        target_caveats={t.title: own for t in targets if (own := cut_caveats(t.infos[0], None))},
     )
     title = joint_title(
         [(each.card.family, model_title(each.run.info)) for each in models.values()]

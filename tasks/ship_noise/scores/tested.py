@@ -38,9 +38,9 @@ from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 Rows = Sequence[AnswerRow]
 
 _UNKNOWN_SOURCES = (
-    "the files look like cuts of longer recordings, so a tested recording may have been trained "
-    "on. Import them again with their sources or, if each is a recording of its own, with "
-    "--recording-pattern '(.+)'"
+    "the files look like cuts of longer recordings, so they may be independent neither of each "
+    "other nor of the training audio. Import them again with their sources or, if each is a "
+    "recording of its own, with --recording-pattern '(.+)'"
 )
 
 
@@ -114,7 +114,8 @@ class Tested:
     ) -> Self:
         """Join the trials of a run that differ only in their seed or draw."""
         protocol = settings.protocol_of(trials[0])
-        reason = untestable_reason(protocol, settings.caveats, settings.may_leak)
+        caveats = [*settings.caveats, *settings.target_caveats.get(trials[0].target, ())]
+        reason = untestable_reason(protocol, caveats, settings.may_leak)
         return cls(trials[0], [rows[each.condition] for each in trials], protocol, reason)
 
     @cached_property

@@ -174,3 +174,27 @@ def test_background_needs_no_vessel_and_spellings_are_one_vessel(tmp_path):
     groups = run.to_pandas().set_index("recording")["group"]
     assert "008" not in groups and len(groups) == 9
     assert groups["000"] == groups["002"] and groups.nunique() == 8
+
+
+def test_no_command_gives_a_verdict_on_cuts_of_unknown_recordings(tmp_path):
+    import_boats(tmp_path, "bay", KINDS)
+    for at, kind in enumerate(KINDS * 4):
+        (folder := tmp_path / "cuts" / kind).mkdir(parents=True, exist_ok=True)
+        soundfile.write(folder / f"c_{at // 2}.wav", boat_sound(kind, 3, [9, at]), 16_000)
+    data = tmp_path / "data"
+    uabench_hf.import_dataset("table", tmp_path / "cuts", name="cuts", data=data)
+    run = train(tmp_path, "bay", tmp_path / "run", model=Nearest())
+    task = {"model": Nearest(), "mapping": "auto", "data": data}
+    moved = ships.transfer(run, targets=["cuts"], out=tmp_path / "moved", **task)
+    own, elsewhere = moved.metrics["directions"].values()
+    assert "look like cuts" not in own["verdict"]["reason"]
+    adapted = ships.adapt("bay", "cuts", methods=["oracle"], seeds=1, out=tmp_path / "a", **task)
+    rows = moved.to_pandas()
+    rows[rows["config"] == "cuts"][["id", "predicted"]].to_csv(tmp_path / "own.csv", index=False)
+    outside = uabench_hf.score(
+        predictions=tmp_path / "own.csv", config="cuts", data=data, out=tmp_path / "outside"
+    )
+    oracle = adapted.metrics["methods"]["oracle"]["overall"]
+    for scores in (elsewhere, oracle, *outside.metrics["directions"].values()):
+        assert scores["verdict"]["answer"] == "no_test"
+        assert "look like cuts" in scores["verdict"]["reason"]
