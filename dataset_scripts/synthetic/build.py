@@ -10,6 +10,7 @@ import pyarrow as pa
 from uabench_hf.arrays import Ints
 from uabench_hf.console import format_bytes, note
 from uabench_hf.dataset_scripts.citations import UA_BENCH_CITATION
+from uabench_hf.dataset_scripts.synthetic import OWN_PROFILES
 from uabench_hf.dataset_scripts.synthetic.corpus import Corpus, without_prose
 from uabench_hf.dataset_scripts.synthetic.plan import PARAMETER_DTYPES, PlanJob
 from uabench_hf.dataset_scripts.synthetic.plan_files import PlanFiles, unpack_plan
@@ -65,7 +66,7 @@ def define_corpus(
     check_limit("A corpus of this scale", records, MAX_RECORDS, "records")
     if profiles:
         channel = rules.channel.model_copy(update={"profiles": read_profiles(profiles, headers)})
-        caveats = [*rules.caveats, "The user's own sound-speed profiles replace the recipe's."]
+        caveats = [*rules.caveats, OWN_PROFILES]
         rules = rules.model_copy(update={"channel": channel, "caveats": caveats})
     return Corpus.model_validate({"recipe": rules, "seed": seed, "scale": scale, "engine": engine})
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from uabench_hf.dataset_scripts.synthetic import OWN_PROFILES
 from uabench_hf.errors import UABenchError
 from uabench_hf.hub.repository import Repository
 from uabench_hf.store.config_info import ConfigInfo
@@ -25,7 +26,9 @@ def _of_data(data: Iterable[RunData], models: Iterable[Repository] = ()) -> list
 
 
 def private_in_configs(configs: Iterable[ConfigInfo]) -> list[str]:
-    return _of_data(map(RunData.of, configs))
+    infos = list(configs)
+    with_casts = [f"{i.name} holds your own casts" for i in infos if OWN_PROFILES in i.caveats]
+    return [*_of_data(map(RunData.of, infos)), *with_casts]
 
 
 def private_in_runs(runs: Iterable[RunInfo]) -> list[str]:

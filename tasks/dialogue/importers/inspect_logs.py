@@ -27,6 +27,8 @@ from uabench_hf.tasks.dialogue.records import Records
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows, replies_of, row_of
 from uabench_hf.tasks.dialogue.settings import RunSettings
 
+_HOW_IT_RUNS = {"batch_size", "device", "device_map", "api_key"}
+
 
 class _TaskMetadata(BaseModel):
     digest: str
@@ -59,6 +61,12 @@ class _Log:
     @property
     def epochs(self) -> int:
         return self.log.eval.config.epochs or 1
+
+    @property
+    def model(self) -> tuple[str, dict[str, object]]:
+        """Its name, and the -M arguments that can change its replies."""
+        given = self.log.eval.model_args
+        return self.log.eval.model, {key: given[key] for key in given.keys() - _HOW_IT_RUNS}
 
     def _check_no_failure(self) -> None:
         """Scores of the samples that happened to work would not be the model's."""
@@ -160,8 +168,11 @@ def import_logs(
             f"These have: {', '.join(conditions)}."
         )
     for log in logs[1:]:
-        shared = (log.log.eval.model, log.task.digest, log.settings())
-        if shared != (first.log.eval.model, first.task.digest, settings):
+        if (log.model, log.task.digest, log.settings()) != (
+            first.model,
+            first.task.digest,
+            settings,
+        ):
             raise UABenchError(
                 f"{log.path} has another model, config or setting than {first.path}."
             )

@@ -133,3 +133,10 @@ def test_a_hub_card_of_release_0_2_is_renewed_with_nothing_lost(cli, hub, data):
     cli("push", "dataset", "ann/ua", "--config", "vtuad", "--data", data)
     assert repo.files()["README.earlier.md"] == old
     assert all(each in repo.files()["README.md"] for each in (b"vtuad", b"Cite us.", b": mit"))
+
+
+def test_a_corpus_built_on_own_casts_is_private(hub, tmp_path):
+    (casts := tmp_path / "casts.csv").write_text("depth,sound speed\n0,1500\n50,1495\n6000,1550\n")
+    uabench_hf.build("ocean", scale=0.0005, profiles=casts, workers=1, data=tmp_path / "data")
+    uabench_hf.push_dataset("ann/mine", data=tmp_path / "data")
+    assert hub.dataset("ann/mine").private
