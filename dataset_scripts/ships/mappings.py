@@ -4,7 +4,7 @@ The named mappings are in mappings.csv, with a reason for every choice.
 """
 
 import csv
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence, Set
 from functools import cache
 from pathlib import Path
@@ -99,9 +99,10 @@ def _warn_if_misspelt(shared: str, path: Path) -> None:
 
 def _read_mapping(path: Path) -> list[LabelRow]:
     rows = read_label_sheet(path, "shared_label", _SHARED_LABELS)
-    for row in rows:
-        if row.shared_label:
-            _warn_if_misspelt(row.shared_label, path)
+    libraries_of = Counter(to for to, _ in {(row.shared_label, row.library) for row in rows})
+    for shared, libraries in libraries_of.items():
+        if shared and libraries == 1:  # one that joins two of the sheet's libraries is meant
+            _warn_if_misspelt(shared, path)
     return rows
 
 

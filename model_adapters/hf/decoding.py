@@ -22,7 +22,7 @@ class Sampler(transformers.LogitsProcessor):
         if not self._generators:
             self._generators = [torch.Generator(scores.device).manual_seed(s) for s in self._seeds]
         if self._nucleus:
-            kept = self._nucleus(input_ids, scores / self._temperature)  # type: ignore[arg-type]
+            kept = self._nucleus(input_ids, scores / self._temperature)
             scores = scores.masked_fill(kept.isneginf(), -torch.inf)
         noise = torch.empty_like(scores)
         for row, generator in zip(noise, self._generators, strict=True):

@@ -14,6 +14,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from uabench_hf.arrays import Floats
 from uabench_hf.errors import UABenchError
 from uabench_hf.model import Model
 from uabench_hf.tasks.dialogue.conversation import (
@@ -50,7 +51,8 @@ def varied_few(
 
 def _chance_of_standing_out(versions_by_reply: Iterable[Sequence[str]]) -> float:
     """Return the exact permutation p-value of the first versions disagreeing with the others."""
-    odds, observed = np.ones(1), 0
+    odds: Floats = np.ones(1)
+    observed = 0
     for versions in versions_by_reply:
         disagreements = [len(versions) - versions.count(each) for each in versions]
         odds = np.convolve(odds, np.bincount(disagreements) / len(versions))

@@ -8,6 +8,7 @@ from uabench_hf.dataset_scripts.ships.mappings import (
     coverage_of,
     library_mapping,
     named_rows,
+    own_mapping,
     propose_mapping,
     write_mapping,
 )
@@ -127,3 +128,9 @@ def test_the_proposal_matches_names_only_and_reads_back(tmp_path):
     assert mapped(proposal) == {"Passenger": "passenger_ship", "TUG boat": "tug"}
     write_mapping(tmp_path / "mapping.csv", proposal)
     assert mapping_of(info("table", classes), tmp_path / "mapping.csv") == proposal
+
+
+def test_a_class_that_joins_two_libraries_is_not_taken_for_a_slip(tmp_path, capsys):
+    (sheet := tmp_path / "size.csv").write_text("library,label,class\na,roro,large\nb,tanker,large")
+    assert own_mapping(sheet, "a", ["roro"]) == {"roro": "large"}
+    assert not capsys.readouterr().err

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import wraps
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import pyarrow as pa
 from datasets import Dataset, DatasetDict, Features, IterableDataset, IterableDatasetDict
@@ -23,7 +23,7 @@ from uabench_hf.files import cache_folder, scratch_folder
 from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.hub_errors import hub_errors
 
-Rows = Dataset | IterableDataset
+Rows: TypeAlias = Dataset | IterableDataset
 
 _ROWS_PER_BATCH = 64
 _RESTRICTED = "This is your own or restricted audio, loaded by uabench-hf."

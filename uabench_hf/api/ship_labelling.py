@@ -190,6 +190,6 @@ def predict(
             outputs.write_beside(SCORES_FILE, json.dumps(result.scores, indent=2) + "\n")
         takes = [take for receipt in folder.own_receipts() for take in receipt.takes()]
         section = passages_section(takes, done.passages, remarks, result.scores)
-        result.verdicts = list(section.verdicts)
+        result.verdicts = [each for each in section.verdicts if isinstance(each, str)]
         result.page = outputs.write_beside(PAGE_FILE, render_html([section]))
     return result

@@ -81,7 +81,8 @@ def _timeline(takes: Sequence[Take], passages: Sequence[Passage], labels: Sequen
         from matplotlib.patches import Patch
 
         axes, palette = canvas.add_subplot(), colormaps["tab10" if len(labels) < 8 else "tab20b"]
-        colours = {None: (0.88,) * 3, **{name: palette(at % 20) for at, name in enumerate(labels)}}
+        colours: dict[str | None, tuple[float, float, float, float]] = {None: (0.88, 0.88, 0.88, 1)}
+        colours |= {name: palette(at % 20) for at, name in enumerate(labels)}
         for label, colour in colours.items():
             for row, lane in enumerate(names):
                 if own := bars[label][lane]:  # the outline keeps a short passage visible

@@ -78,7 +78,7 @@ def _of_official_release(source: Mapping[str, Any]) -> dict[str, Any]:
 
 def true_values_of(leaf: str, cells: Mapping[str, Any]) -> TrueValues:
     """Read a record's columns. Parameters of an unexpected form count as unknown."""
-    known = {
+    known: dict[str, Any] = {
         "leaf": leaf,
         "clip_s": cells.get("duration_s"),
         "center_hz": cells.get("center_frequency_hz"),

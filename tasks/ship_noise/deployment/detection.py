@@ -123,7 +123,9 @@ class ClassTruth:
         share = without_interval(np.nan, "there is no true passage")
         if self.vessels:  # one vessel's passages are found or missed together
             vessel = group_numbers(self.vessels)
-            share = rate(np.bincount(vessel, found), np.bincount(vessel).astype(float))
+            share = rate(
+                np.bincount(vessel, found).astype(float), np.bincount(vessel).astype(float)
+            )
         return PassageScores(
             label=label,
             true_passages=len(found),

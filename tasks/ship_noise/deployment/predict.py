@@ -8,6 +8,7 @@ import joblib
 
 from uabench_hf.acoustics.recordings import cancelling_warning
 from uabench_hf.console import note, warn
+from uabench_hf.dataset_scripts.ais.stretches import UNKNOWN
 from uabench_hf.dataset_scripts.annotations.annotation import some
 from uabench_hf.errors import UABenchError
 from uabench_hf.tasks.ship_noise.deployment.folder import PredictionFolder
@@ -16,7 +17,7 @@ from uabench_hf.tasks.ship_noise.deployment.labeller import Heard, Labeller
 from uabench_hf.tasks.ship_noise.deployment.outputs import SKIPPED_FILE, file_names
 from uabench_hf.tasks.ship_noise.deployment.passages import Passage
 from uabench_hf.tasks.ship_noise.deployment.receipts import Receipt
-from uabench_hf.tasks.ship_noise.deployment.spans import UNKNOWN, SpanRules
+from uabench_hf.tasks.ship_noise.deployment.spans import SpanRules
 
 _MUCH_OF_A_FILE = 1 / 3
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from uabench_hf.console import warn
+from uabench_hf.console import note, warn
 from uabench_hf.dataset_scripts.ships.cut_clips import cut_caveats
 from uabench_hf.dataset_scripts.ships.label_map import LabelMap, mapping_title
+from uabench_hf.dataset_scripts.ships.mappings import DEFAULT_MAPPING
 from uabench_hf.errors import UABenchError, problem_list
 from uabench_hf.model_adapters.classifiers.base import Description, KnownClassifier
 from uabench_hf.model_adapters.registry import joint_title
@@ -83,6 +84,12 @@ def plan_transfer(
     adapts: bool,
     named: Sequence[KnownClassifier],
 ) -> Plan:
+    sheets = {each.label_map.name for each in models.values()}
+    if mapping == DEFAULT_MAPPING and len(sheets) == 1 and min(sheets).startswith("file "):
+        note(
+            f"Libraries are compared on the paper's shared classes. To use the classes of "
+            f"{min(sheets)}, give that sheet as --mapping too."
+        )
     names = [*_target_names(models, folder), *extra_targets]
     targets = [Sources.of([config]) for config in (open_configs(folder, names) if names else ())]
     front_end = common_front_end(

@@ -247,7 +247,7 @@ class Tested:
             "evaluated": evaluated,
             "coverage": evaluated / segments,
             "is_classification": len(self.scores["groups_by_class"]) > 1,
-            **self.flat_scores,
+            **self.flat_scores,  # type: ignore[typeddict-item]  # optional keys come later
             "restricted": self._restricted(),
             "destinations": self._destinations(),
         }
@@ -263,7 +263,7 @@ class Tested:
     def full_scores(self) -> FullScores:
         rows, scores = self.answers(self.evaluated), self._class_scores()
         return {
-            **self.trial_scores,  # type: ignore[typeddict-item]  # optional keys come later
+            **self.trial_scores,
             "by_config": self._parts("config"),
             "by_site": self._parts("site"),
             "by_group": self._parts("group") if self.protocol.folds == "all" else {},

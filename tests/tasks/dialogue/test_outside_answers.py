@@ -136,6 +136,9 @@ def test_inspect_logs_become_the_run_that_uabench_makes(inspect, tiny_data, tmp_
     assert differing == {"protocol", "standard"}
     with pytest.raises(UABenchError, match="one log of the original"):
         uabench_hf.score(logs[1], data=tiny_data)
+    other = inspect("random", {"condition": "silence", "limit": 6}, model_args={"seed": 7})
+    with pytest.raises(UABenchError, match="another model, config or setting"):
+        uabench_hf.score([logs[0], other.location], data=tiny_data)
 
 
 def test_inspects_settings_are_honoured_or_refused(inspect, tiny_data, tmp_path):

@@ -183,8 +183,8 @@ def _verdict_rows(runs: Labelled) -> Iterator[list[str]]:
         guess = percent(None if leaf["score"]["value"] is None else leaf["reference"])
         yield [label, *cells, with_interval(leaf["score"]), guess]
         for control, differences in run["differences"].items():
-            gains = [*map(differences.__getitem__, levels)]
-            gains.append(run["verdicts"]["controls"][control]["leaf"]["score"])
+            leaf_gain = run["verdicts"]["controls"][control]["leaf"]["score"]
+            gains = [*(differences[name] for name in levels), leaf_gain]
             cells = [with_interval(gain, signed=True) for gain in gains]
             yield [f"{run['model']}, gain over {control}", *cells, ""]
     references = next(iter(runs.values()))["references"]

@@ -106,7 +106,11 @@ class ChatLM(LM):
     def set_cache_hook(self, cache_hook: CacheHook) -> None:
         """Let the harness see only this model's cached replies, and only if it still gives them."""
         super().set_cache_hook(cache_hook)
-        owner = [identity_of(self._model), self._options_identity, self._stored.info.digest]
+        owner: list[Any] = [
+            identity_of(self._model),
+            self._options_identity,
+            self._stored.info.digest,
+        ]
         self._cache = ReplyCache(cache_hook, owner)
         by_limit = defaultdict(list)
         for cached in self._cache.dialogues():

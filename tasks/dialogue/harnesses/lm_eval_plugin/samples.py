@@ -45,7 +45,7 @@ class _Requests(BaseModel):
 class _LoggedSample(BaseModel):
     arguments: _Requests
     resps: tuple[tuple[str], tuple[str]]
-    are_cut: tuple[bool, bool] = Field((False, False), alias=CUT_METRIC)
+    are_cut: tuple[bool, bool] = Field((False, False), validation_alias=CUT_METRIC)
 
     @property
     def replies(self) -> list[Reply]:
