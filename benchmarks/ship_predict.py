@@ -26,11 +26,13 @@ FILE_MINUTES = 5
 
 
 class Cost(NamedTuple):
+    clock_s: float
     cpu_s: float
     peak_mb: float
 
 
 def uabench(scratch: Path, *arguments: object) -> Cost:
+    began_s = time.perf_counter()
     command = [sys.executable, "-m", "uabench_hf", *map(str, arguments)]
     with (scratch / "log").open("w") as log:
         process = subprocess.Popen(command, cwd=scratch, stdout=log, stderr=log)
@@ -38,7 +40,7 @@ def uabench(scratch: Path, *arguments: object) -> Cost:
     if status:
         raise SystemExit((scratch / "log").read_text())
     cpu_s = usage.ru_utime + usage.ru_stime
-    return Cost(cpu_s, usage.ru_maxrss * 1024 / 1e6)
+    return Cost(time.perf_counter() - began_s, cpu_s, usage.ru_maxrss * 1024 / 1e6)
 
 
 def write_files(folder: Path, count: int, seconds: int, seed: int = 0) -> None:
@@ -80,7 +82,9 @@ def main(scratch: Path, minutes: int, models: list[str], has_memory: bool) -> No
         cpu_s = whole.cpu_s - start.cpu_s
         print(
             f"{model}: {audio_s / cpu_s:.0f} s of audio a CPU second, which is "
-            f"{cpu_s / floor_s(scratch / 'long'):.1f} times the floor",
+            f"{cpu_s / floor_s(scratch / 'long'):.1f} times the floor. On the clock, with "
+            f"{len(os.sched_getaffinity(0))} cores: "
+            f"{audio_s / (whole.clock_s - start.clock_s):.0f} times real time",
             flush=True,
         )
     if has_memory:
