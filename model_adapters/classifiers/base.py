@@ -46,7 +46,7 @@ def options_in_words(options: Mapping[str, Any]) -> list[str]:
     """Describe options for a run's name. It may be published, so free text becomes a hash."""
 
     def shown(key: str, value: Any) -> object:
-        is_plain = re.fullmatch(r"[A-Za-z]{1,12}|[-+.,e\d\[\] ]{1,24}", str(value))
+        is_plain = re.fullmatch(r"[A-Za-z]{1,12}|b?float\d\d|[-+.,e\d\[\] ]{1,24}", str(value))
         return value if is_plain and not _SECRET.search(key) else json_sha256(repr(value))[:4]
 
     return [f"{key}={shown(key, value)}" for key, value in options.items()]

@@ -141,6 +141,7 @@ def test_a_probe_keeps_its_precision_and_size_of_picture(tmp_path):
     options = {"dtype": "bfloat16", "image_size": 64}
     task = {"model_options": options, "data": tmp_path / "data", "out": tmp_path / "run"}
     run = ships.train("north", model=f"probe:hf:{source}", **task)
+    assert "(dtype=bfloat16, image_size=64)" in TrainedModel.at(run.path).run.info.model_name
     [stored] = TrainedModel.at(run.path).load().encoders
     assert stored.identity().items() > options.items()
     exact = encoder_in(source, image_size=64).embed(CLIPS[:1])
