@@ -74,11 +74,19 @@ def prepared(tmp_path_factory):
 
 
 @pytest.fixture
-def follow(prepared, cli, capsys, tmp_path, monkeypatch, request):
-    """Enter a copy of the prepared folder, and return a function that follows the test's page."""
-    monkeypatch.chdir(shutil.copytree(prepared, tmp_path / "work"))
+def follow_from_nothing(cli, capsys, tmp_path, monkeypatch, request):
+    """Enter an empty folder, and return a function that follows the test's page."""
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
     # A run's own page takes longer than its tiny model. The commands that report still draw theirs.
     monkeypatch.setattr("uabench_hf.api.runs.write_run_report", lambda run: Path("skipped"))
     name = request.node.name.removeprefix("test_").replace("_", "-")
     page = manual.page_named("README" if name == "readme" else name)
     return lambda replacements=None: manual.follow(page, cli, capsys, replacements or {})
+
+
+@pytest.fixture
+def follow(prepared, follow_from_nothing):
+    """The same, in a copy of the prepared folder."""
+    shutil.copytree(prepared, Path.cwd(), dirs_exist_ok=True)
+    return follow_from_nothing

@@ -6,7 +6,7 @@ import pytest
 
 import uabench_hf
 from tests.manual.conftest import write_boat
-from tests.support import manual, onc_archive, port
+from tests.support import manual, onc_archive
 from tests.support.ship_trees import read_rows, write_rows
 from uabench_hf import ships
 
@@ -59,14 +59,6 @@ def test_your_recordings(follow):
     )
     assert list(uabench_hf.load("bay", "all")["offset_s"]) == [10, 11.5, 13]
     assert "vtuad quick" in metrics_of("runs/with-vtuad")["models"]
-
-
-def test_deployment(follow):
-    port.write_week(Path("week-1"), Path("ais-1.csv"), port.TUGS_AND_FERRIES, 6)
-    later = port.DAY.replace(day=8)
-    port.write_week(Path("week-2"), Path("ais-2.csv"), port.TUGS_AND_FERRIES[:2], 3, later)
-    assert "passengership found: 1 of 1" in follow().printed[3]
-    assert "passengership" in uabench_hf.load("week-2-corrected", "all").features["label"].names
 
 
 def test_results(follow):

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support import python_reference
 from tests.support.interface import leaf_commands, parameters_of
-from tests.support.manual import PAGES, ROOT, blocks
+from tests.support.manual import PAGES, ROOT, TUTORIALS, blocks, command_lines
 from uabench_hf.cli import app
 
 FLAGS = {flag for _, command in leaf_commands() for p in parameters_of(command) for flag in p.opts}
@@ -30,6 +30,17 @@ def check_command_line(line):
     command.make_context("uabench", words)
 
 
+def examples_of(pages):
+    """Return the commands, files and programs that some pages show."""
+    return {
+        example
+        for page in pages
+        for _, language, text in blocks(page)
+        if language != "text"
+        for example in (map(tuple, command_lines(text)) if language == "sh" else [text])
+    }
+
+
 def test_ci_finds_the_readmes_two_commands():
     (pattern,) = re.findall(r"grep '(.*)' README.md", (ROOT / ".ci" / "run").read_text())
     first, second = re.findall(
@@ -40,9 +51,10 @@ def test_ci_finds_the_readmes_two_commands():
 
 @each_page
 def test_a_page_with_examples_has_a_test_that_follows_it(page):
+    """A page that only repeats a tutorial's commands needs none."""
     tests = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*_pages.py"))
-    has_examples = any(language != "text" for _, language, _ in blocks(page))
-    assert has_examples == (f"def test_{page.stem.lower().replace('-', '_')}(follow" in tests)
+    has_test = f"def test_{page.stem.lower().replace('-', '_')}(follow" in tests
+    assert has_test == bool(examples_of([page]) - examples_of(set(TUTORIALS) - {page}))
 
 
 @each_page

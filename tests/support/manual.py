@@ -1,6 +1,7 @@
 """Following a page of the manual: saving its files, and running its commands and its Python."""
 
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -8,11 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TUTORIALS = [page for page in PAGES if page.parent.name == "tutorials"]
 SCALE = 0.001
 
 # A block is a file if the text before it ends with "as `name`:".
-_BLOCK = re.compile(r"(?:as `([\w.]+)`:\n\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+_BLOCK = re.compile(r"(?:as `([\w./]+)`:\n\n)?^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 def scaled(text):
@@ -38,6 +40,8 @@ def _scaled_down(words):
     match words:
         case ["build", "field", *_]:
             return ["--scale", "0.01", "--workers", "1"]
+        case ["build", "waters", *_]:
+            return ["--scale", "0.1", "--workers", "1"]
         case ["build", *_]:
             return ["--scale", str(SCALE), "--workers", "1"]
         case ["import", *_]:
@@ -103,6 +107,10 @@ def _run(words, cli):
     )
     if program == "uabench":
         return cli(*_with_flags(arguments, _scaled_down(arguments))).out
+    if program == "python":
+        (script,) = arguments
+        runpy.run_path(script, run_name="__main__")
+        return ""
     assert program == "inspect", f"no test runs {program}"
     command = [sys.executable, "-m", "inspect_ai", *arguments, "--max-tokens", "4"]
     return subprocess.check_output(command, text=True)

@@ -107,7 +107,7 @@ def _against_controls(run: Metrics) -> Iterator[str]:
             category += f" But most replies on {name} were no answer, so even guesses would gain."
         yield f"Against {title}, does the audio help with the category? {category}"
         leaf = difference_answer(gains["leaf"], "leaf accuracy given the category", UNIT)
-        yield f"Against {name}, does it help with the leaf? {leaf}"
+        yield f"Where the category is right on {name} too, does it help with the leaf? {leaf}"
     if not controls:
         yield "Whether it uses the audio was not tested: run it with --control silence."
 
@@ -128,7 +128,7 @@ def _points(run: Metrics, runs: Labelled) -> Iterator[str]:
         yield from _against_references(run["verdicts"])
         if mistake := run["commonest_mistake"]:
             yield (
-                f"Its commonest mistake is to call {mistake['leaf']} {mistake['taken_for']}: "
+                f"Its commonest mistake is to take {mistake['leaf']} for {mistake['taken_for']}: "
                 f"{mistake['count']:,} of {counted(mistake['of'], 'record')}."
             )
         yield from _against_controls(run)
@@ -144,8 +144,10 @@ def _points(run: Metrics, runs: Labelled) -> Iterator[str]:
 def verdicts(runs: Labelled) -> list[Findings]:
     """Return the best first, and the paper's protocol before others. Equal verdicts are joined."""
 
-    def order(label: str) -> tuple[bool, str, float]:
-        return not runs[label]["standard"], league_of(runs[label]), -leaf_accuracy(runs[label])
+    def order(label: str) -> tuple[bool, float, str, float]:
+        run, league = runs[label], league_of(runs[label])
+        best = max(leaf_accuracy(each) for each in runs.values() if league_of(each) == league)
+        return not run["standard"], -best, league, -leaf_accuracy(run)
 
     labels: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for label in sorted(runs, key=order):

@@ -21,10 +21,10 @@ _CODE_CHARACTERS = 2
 """A class's name that is no longer, such as ShipsEar's A, says nothing without its labels."""
 
 
-def listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str], last_word: str = "and") -> str:
     if len(names) > _MOST_LISTED:
         names = [*names[: _MOST_LISTED - 1], f"{len(names) - _MOST_LISTED + 1} more"]
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+    return f"{', '.join(names[:-1])} {last_word} {names[-1]}" if len(names) > 1 else names[0]
 
 
 def against_constant(scores: ShipScores) -> str:
@@ -99,7 +99,7 @@ class Appraisal:
             )
         if lost := [name for name, n in sizes.items() if pairs[name, name] < _RARELY_FOUND * n]:
             how = "almost never" if any(pairs[name, name] for name in lost) else "never"
-            yield f"It {how} finds {listed(list(map(self._title, lost)))}."
+            yield f"It {how} finds {listed(list(map(self._title, lost)), 'or')}."
 
     def _scarcity(self) -> Iterator[str]:
         groups, unit = self.scores["groups_by_class"], self.scores["unit"]
