@@ -17,7 +17,14 @@ from uabench_hf.cli import app
 FLAGS = {flag for _, command in leaf_commands() for p in parameters_of(command) for flag in p.opts}
 # Of Inspect, lm-evaluation-harness and pip.
 OTHER_FLAGS = {"--max-tokens", "--temperature", "--system-message", "--no-log-images", "--no-index"}
-OTHER_FLAGS |= {"--system_instruction", "--gen_kwargs", "--top-p", "--wheel-dir", "--device"}
+OTHER_FLAGS |= {
+    "--system_instruction",
+    "--gen_kwargs",
+    "--top-p",
+    "--wheel-dir",
+    "--device",
+    "--use_cache",
+}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 

@@ -31,11 +31,7 @@ def test_across_waters(follow_from_nothing):
 
 
 def test_own_water(follow_from_nothing):
-    smaller = {
-        '"Passenger"] * 5': '"Passenger"] * 2',
-        "assess week-1": "assess week-1 --model quick",
-    }
-    followed = follow_from_nothing(smaller)
+    followed = follow_from_nothing({'"Passenger"] * 5': '"Passenger"] * 3'})
     check_shown_wording("own-water", followed)
     assert "passengership found: 2 of 2" in followed.printed[4]
     passages = read_rows(Path("predictions/passages.csv"))

@@ -117,6 +117,7 @@ def test_bold_compares_only_like_with_like(scored):
     ]
     table = verdict_table(labelled(runs))
     assert {table.rows[row][0] for row, _ in table.best} == {"better"}
+    assert str(summary_section(runs).verdicts[0]).startswith("fitted")
 
 
 _ANSWER = re.compile(
