@@ -42,7 +42,7 @@ def test_readme(follow, tmp_path):
         assert any("submissions/" in name for name in hub.dataset("ann/uabench-results").files())
     assert "\nA. Active" in followed.printed[0]
     assert uabench_hf.open_run("runs/omni").metrics["config"] == "official-eval"
-    assert "beats the best constant" in followed.printed[-2]
+    assert "beat the best constant answer? Yes" in followed.printed[-2]
 
 
 def test_datasets(follow):

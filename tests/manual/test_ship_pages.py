@@ -41,7 +41,7 @@ def test_ship_models(follow):
     follow()
     for name in ("encoder", "network"):
         assert metrics_of(f"runs/{name}")["seeds"]["42"]["accuracy"]["value"] > 0.8
-    assert "beats the best constant" in Path("report.html").read_text("utf-8")
+    assert "beat the best constant answer? Yes" in Path("report.html").read_text("utf-8")
 
 
 def test_your_recordings(follow):
@@ -53,7 +53,7 @@ def test_your_recordings(follow):
     write_rows(Path("ships.csv"), [["label", "start", "end"], ["tug", *span]])
     ships.train("vtuad", model="quick", out="runs/vtuad")
     followed = follow()
-    assert "too little data" in followed.printed[1].lower()
+    assert "No test was possible" in followed.printed[1]
     assert read_rows(Path("predictions/all.predictions.csv"))[0]["clock_start"].startswith(
         "2020-03-05"
     )

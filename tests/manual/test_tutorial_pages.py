@@ -35,7 +35,7 @@ def test_own_water(follow_from_nothing):
     check_shown_wording("own-water", followed)
     assert "passengership found: 2 of 2" in followed.printed[4]
     passages = read_rows(Path("predictions/passages.csv"))
-    assert [row["label"] for row in passages].count("tug") >= 2
+    assert {row["label"] for row in passages} == {"passengership", "tug"}
     corrected = uabench_hf.load("week-2-corrected", "all")
     fishing = corrected.features["label"].str2int("fishing")
     assert list(corrected["label"]).count(fishing) == 39
