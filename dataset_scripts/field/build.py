@@ -121,7 +121,7 @@ def _describe(
     )
     chosen = {
         "from": ships.name,
-        "classes": classes.view,
+        "classes": classes.class_set,
         "background": classes.background,
         "scale": scale,
     }
@@ -193,7 +193,7 @@ def build_field(
     folder: LocalFolder,
     ship_config: str,
     *,
-    view: str | Path | None,
+    class_set: str | Path | None,
     background: str | None,
     scale: float,
     seed: int,
@@ -209,7 +209,7 @@ def build_field(
     check_paper_front_end(ships.info, "The recipe field")
     name = f"{ship_config if name is None else name}-field"
     check_config_name(name)
-    classes = field_classes(ships.info, view, background)
+    classes = field_classes(ships.info, class_set, background)
     plan = plan_field(ships, classes, scale, seed)
     description = _describe(name, ships.info, classes, plan, scale, seed)
     config = already_stored(folder, name, description.digest, overwrite)

@@ -19,7 +19,7 @@ _TAKEN_NAMES = {*L1_NAMES, *(name_key(leaf.name) for leaf in ACTIVE_LEAVES), "in
 
 @dataclass(frozen=True)
 class FieldClasses:
-    view: str | None
+    class_set: str | None
     taxonomy: Taxonomy
     leaf_of: dict[str, str]
     """By stored label. One that is absent is left out, or is background."""
@@ -51,10 +51,10 @@ def _passive_leaf(name: str, members: Sequence[str]) -> Leaf:
 
 
 def field_classes(
-    info: ConfigInfo, view: str | Path | None, background: str | None
+    info: ConfigInfo, class_set: str | Path | None, background: str | None
 ) -> FieldClasses:
     backgrounds = _background_labels(info, background)
-    if view == UA_BENCH_MAPPING:
+    if class_set == UA_BENCH_MAPPING:
         mapped = leaf_mapping(info)
         leaf_of = {
             label: leaf for label, leaf in mapped.items() if leaf and label not in backgrounds
@@ -65,10 +65,14 @@ def field_classes(
                 f"{', '.join(UA_BENCH.branch('passive'))}. Leave --classes out to use its own."
             )
         return FieldClasses(UA_BENCH_MAPPING, UA_BENCH, leaf_of, backgrounds)
-    if view is not None and view not in SHIPSEAR_CLASSES and not Path(view).expanduser().is_file():
+    if (
+        class_set is not None
+        and class_set not in SHIPSEAR_CLASSES
+        and not Path(class_set).expanduser().is_file()
+    ):
         known = [UA_BENCH_MAPPING, *SHIPSEAR_CLASSES]
-        raise unknown_name("set of classes (it is not a file either)", str(view), known)
-    chosen = LabelMap.of([info], view)
+        raise unknown_name("set of classes (it is not a file either)", str(class_set), known)
+    chosen = LabelMap.of([info], class_set)
     leaves, leaf_of = [], {}
     for name in chosen.classes:
         if members := [label for label in chosen.members(name) if label not in backgrounds]:
@@ -78,4 +82,4 @@ def field_classes(
         taxonomy = Taxonomy((*ACTIVE_LEAVES, *leaves))
     except UABenchError as error:
         raise UABenchError(f"{error} Choose other classes of {info.name} with --classes.") from None
-    return FieldClasses(None if view is None else chosen.name, taxonomy, leaf_of, backgrounds)
+    return FieldClasses(None if class_set is None else chosen.name, taxonomy, leaf_of, backgrounds)

@@ -126,7 +126,7 @@ def build(
         field = build_field(
             folder,
             from_,
-            view=classes if isinstance(classes, str) else _optional_path(classes),
+            class_set=classes if isinstance(classes, str) else _optional_path(classes),
             background=background,
             scale=float(scale),
             seed=seed,

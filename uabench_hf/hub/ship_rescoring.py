@@ -58,7 +58,7 @@ def _tested_segments(submitted: SubmittedDirection, config: StoredConfig) -> lis
 
 def _board(submitted: SubmittedDirection, trial: Trial, info: ConfigInfo) -> Board:
     protocol, classes = _protocol_of(submitted), trial.classes
-    view = "".join(
+    class_sets = "".join(
         f" ({name})" for name, own in SHIPSEAR_CLASSES.items() if own == submitted.target_shared
     )
     how = "" if protocol.uses_frozen_split else f", {protocol.title}"
@@ -74,8 +74,8 @@ def _board(submitted: SubmittedDirection, trial: Trial, info: ConfigInfo) -> Boa
         info.name,
         info.digest,
         info.origin,
-        f"{source}, {len(classes)} shared classes, mapping {key}{view}{how}",
-        title=f"{source}, {len(classes)} classes{view}{how}",
+        f"{source}, {len(classes)} shared classes, mapping {key}{class_sets}{how}",
+        title=f"{source}, {len(classes)} classes{class_sets}{how}",
         details=f"The classes are {', '.join(map(described, classes))}. Mapping {key}.",
     )
 
