@@ -6,9 +6,11 @@ turn 2 is judged on the records whose category is right, against the best guess 
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 
+from uabench_hf.arrays import Floats
 from uabench_hf.model import outcome_of
 from uabench_hf.scoring.intervals import rate
 from uabench_hf.scoring.resampling import totals_by_group
@@ -99,7 +101,11 @@ def _leaf_verdict(judged: Judged) -> Verdict:
     return found if len(asked) else without_test(found, "its category is never right")
 
 
-def _leaf_gain_verdict(original: Judged, control: Judged) -> Verdict:
+def _categories_among(judged: Judged, weights: Floats) -> set[str]:
+    return {judged.taxonomy.leaf_named(leaf).l1 for leaf in compress(judged.leaves, weights > 0)}
+
+
+def _leaf_gain_verdict(original: Judged, control: Judged, may_beat_guess: bool) -> Verdict:
     """Pair the records whose category is right both with the audio and with the control."""
     ours, theirs = original.counts, control.counts
     counts = [
@@ -112,7 +118,15 @@ def _leaf_gain_verdict(original: Judged, control: Judged) -> Verdict:
     )
     gain = paired_difference(group_gains([Tally(right, asked)], [Tally(right_without, asked)]))
     found = verdict_on_difference(gain, int(np.count_nonzero(asked)), UNIT)
-    return found if asked.any() else without_test(found, "no category is right both times")
+    if not asked.any():
+        return without_test(found, "no category is right both times")
+    # What lets it beat a guess may lie wholly in a category that the control never gets right.
+    unpaired = _categories_among(original, ours[:, L3_RIGHT]) - _categories_among(
+        original, counts[0]
+    )
+    if unpaired and may_beat_guess and found["answer"] == "no":
+        return without_test(found, f"no {min(unpaired)} record has the right category both times")
+    return found
 
 
 def _unless_unanswered(verdicts: LevelVerdicts, counts: TurnCounts, whose: str) -> LevelVerdicts:
@@ -137,7 +151,7 @@ def dialogue_verdicts(
     for name, differences in scores["differences"].items():
         gains = LevelVerdicts(
             category=verdict_on_difference(differences["l1_accuracy"], scores["groups"], UNIT),
-            leaf=_leaf_gain_verdict(original, conditions[name]),
+            leaf=_leaf_gain_verdict(original, conditions[name], own["leaf"]["answer"] != "no"),
         )
         stopped = TurnCounts(
             turn1=without_refusals(replies[name]["turn1"]),

@@ -14,6 +14,7 @@ from tests.support.made_runs import made_rows, made_run, replies_naming
 from uabench_hf.report.dialogue.summary import labelled, summary_section, verdict_table
 from uabench_hf.report.formats.markdown import render_markdown
 from uabench_hf.tasks.dialogue.scores.scorer import score_dialogue_run
+from uabench_hf.taxonomy import UA_BENCH
 
 
 @pytest.fixture
@@ -36,6 +37,11 @@ def hears_the_category(leaf, condition, second="A"):
     return heard if len(heard) == 1 else [heard[0], second, ""]
 
 
+def hears_only_signals(leaf, condition):
+    is_heard = condition == "original" and UA_BENCH.leaf_named(leaf).l1 == "active"
+    return replies_naming(leaf, leaf if is_heard else "cargo")
+
+
 def answers_of(metrics):
     """On the category and on the leaf, against the references and then against each control."""
     verdicts = metrics["verdicts"]
@@ -56,6 +62,7 @@ def answers_of(metrics):
         (made_rows({"original": 0.8}), "yes yes", ["was not tested", "commonest mistake"]),
         (made_rows({"original": 0.8, "swap": 0}), "yes yes yes yes", ["length differs"]),
         (answering(hears_the_category), "yes no yes no", ["right in 15.4", "against 15.4"]),
+        (answering(hears_only_signals), "yes yes yes no_test", ["no active record"]),
         (answering(lambda leaf, _: replies_naming(leaf, "CW")), "no no no no", ["one answer"]),
         (
             answering(lambda *case: hears_the_category(*case, "?")),
