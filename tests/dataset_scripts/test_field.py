@@ -116,7 +116,8 @@ def test_the_config_has_its_own_options_and_says_what_is_real(home):
 def test_a_field_run_scores_reports_and_ranks_by_its_stored_taxonomy(data, tmp_path, cli):
     command = ["run", "dsp", "--config", "bay-field", "--shuffle-options", "--control", "silence"]
     printed = cli(*command, "--data", data, "--out", tmp_path / "run").out
-    assert "Turn 1 recall" in printed and "background's own character" in printed
+    assert "background's own character" in printed
+    assert "Turn 1 recall" in uabench_hf.render_report(tmp_path / "run")
     assert "audio=field" in cli("leaderboard", tmp_path / "run", "--data", data).out
     assert "Ferry (fast)" in json.dumps(
         json.loads(

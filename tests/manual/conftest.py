@@ -33,7 +33,8 @@ def _write_checkpoints(root):
         write_letter_checkpoint(root / name)
     save_tiny_backbone(root / "microsoft/resnet-18")
     sizes = {"decoder_layers": 1, "decoder_attention_heads": 2, "decoder_ffn_dim": 8}
-    config = transformers.WhisperConfig(**QWEN_ENCODER | {"max_source_positions": 200}, **sizes)
+    encoder = QWEN_ENCODER | {"encoder_layers": 2, "max_source_positions": 200}
+    config = transformers.WhisperConfig(**encoder, **sizes)
     extractor = transformers.WhisperFeatureExtractor(config.num_mel_bins, chunk_length=4)
     for part in (transformers.WhisperForConditionalGeneration(config), extractor):
         part.save_pretrained(root / "openai/whisper-tiny")

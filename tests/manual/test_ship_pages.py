@@ -30,7 +30,15 @@ def test_ship_libraries(follow, monkeypatch, tmp_path):
 def test_ship_experiments(follow):
     follow()
     assert metrics_of("runs/acoustic")["seeds"]["42"]["by_recording"]["n"] == 90
-    assert len(metrics_of("runs/adapt")["methods"]) == 4
+    assert [*metrics_of("runs/adapt")["methods"]] == [
+        "source-only",
+        "adabn",
+        "coral",
+        "mmd",
+        "oracle",
+    ]
+    assert [*metrics_of("runs/shots")["shots"]] == ["1", "3"]
+    assert len(metrics_of("runs/waters")["overall"]["by_config"]) == 2
     (direction,) = metrics_of("runs/outside")["directions"].values()
     assert direction["accuracy"]["value"] == 0
 

@@ -40,7 +40,8 @@ def importing(cli, tmp_path):
     """Import `own` into tmp_path/data, and return a function that does so again."""
     arguments = import_arguments(write_recordings(tmp_path / "audio", 4, 3), tmp_path / "data")
     cli(*arguments)
-    return lambda *more: cli(*arguments, *more)
+    unnamed = arguments[: arguments.index("--name")] + arguments[arguments.index("--name") + 2 :]
+    return lambda *more: cli(*(unnamed if "--name" in more else arguments), *more)
 
 
 def test_every_reader_refuses_a_flipped_bit_by_name(tiny_data, tmp_path, cli):

@@ -49,6 +49,7 @@ def test_duration_gains_exactly_nothing_over_silence(tiny_data, tmp_path):
         "value": 0,
         "low": 0,
         "high": 0,
+        "p_value": 1,
     }
     assert (tmp_path / "report.html").stat().st_size > 10_000
 

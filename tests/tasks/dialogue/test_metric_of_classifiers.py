@@ -39,7 +39,7 @@ def test_groups_give_the_intervals_of_a_run(tiny_data, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ({"predictions": ["LFM", "CW"]}, "must be a list of replies"),
+        ({"predictions": ["LFN", "CW"]}, "LFN"),
         ({"predictions": [0, 13]}, r"predictions\[1\] is 13"),
         ({"predictions": [0, -1]}, "0 to 12"),
         ({"predictions": [True, False]}, "0 to 12"),

@@ -108,10 +108,14 @@ def test_a_sweep_loads_each_model_once_and_resumes(cli, tiny_data, tmp_path, mon
     assert "2 of 4 runs failed" in failed and "tiny-eval/rando, twin/rando: Unknown" in failed
     log = (tmp_path / "m.log").read_text().split()
     assert log.count("load") == 1
+    stored = {path: path.read_bytes() for path in tmp_path.glob("runs/*/m.py*/predictions/*")}
     printed = cli("run", "m.py:Counted", "random", *where).out
     assert printed.startswith("# 2 models on 2 configs")
     cli("run", "m.py:Counted", "--config", "twin", "--out", "runs/twin/m.py-Counted")
-    assert (tmp_path / "m.log").read_text().split() == [*log, "load", "load"]
+    assert (tmp_path / "m.log").read_text().split().count("load") == 3
+    # The model is asked again about stored dialogues, and no row is added for that.
+    now = {path: path.read_bytes() for path in tmp_path.glob("runs/*/m.py*/predictions/*")}
+    assert len(stored) == 2 and now == stored
 
     entries = json.loads(cli("leaderboard", "runs", "runs/twin", "--json").out)["entries"]
     assert {entry["submission"] for entry in entries} == {

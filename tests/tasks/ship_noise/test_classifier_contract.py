@@ -71,7 +71,7 @@ def test_the_contract(family, boats, tmp_path, monkeypatch):
         "south", others=[whole], data=boats.data, out=tmp_path / "a", **family.model
     )
     outcomes = [each["verdict"]["answer"] for each in judged.metrics["models"].values()]
-    assert outcomes == ["does_not_beat", "beats", "beats"]
+    assert outcomes == ["no", "yes", "yes"]
 
     tug = boats.root / "audio-south/002.wav"
     for run in (whole, judged):
@@ -88,7 +88,7 @@ def test_a_killed_command_resumes_without_fitting_a_finished_fold_again(boats, t
     command = ["ships", "train", "north", *model, "--data", boats.data, "--out", tmp_path / "run"]
     killed = subprocess.run([sys.executable, "-m", "uabench_hf", *command], capture_output=True)
     assert killed.returncode == -9, killed.stderr
-    assert "beats the best constant" in cli(*command).out
+    assert "beat the best constant answer? Yes" in cli(*command).out
     assert len(switch.read_text()) == 3 + 1 + 1  # the folds, the model of all, and the lost fit
 
 

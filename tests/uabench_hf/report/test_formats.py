@@ -81,6 +81,7 @@ def test_csv_holds_no_formula_and_agrees_with_json(paper):
     assert not any(
         cell.startswith(("=", "+", "-")) for rows in tables.values() for row in rows for cell in row
     )
+    tables = {re.sub("^made-eval-|--.*", "", name): rows for name, rows in tables.items()}
     (result,) = json.loads((paper / "report.json").read_bytes())
     value, low, high = (100 * x for x in result["intervals"]["original"]["l3_accuracy"].values())
     assert tables["accuracy"][1][::4] == [f"'{NAME}", f"{value:.1f} [{low:.1f}, {high:.1f}]"]
