@@ -37,7 +37,7 @@ def test_ship_experiments(follow):
         "mmd",
         "oracle",
     ]
-    assert [*metrics_of("runs/shots")["shots"]] == ["1", "3"]
+    assert [*metrics_of("runs/shots")["shots"]] == ["0", "1", "3"]
     assert len(metrics_of("runs/waters")["overall"]["by_config"]) == 2
     (direction,) = metrics_of("runs/outside")["directions"].values()
     assert direction["accuracy"]["value"] == 0
