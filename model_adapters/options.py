@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, Field, JsonValue, ValidationError, model_validator
+from pydantic import BaseModel, Field, JsonValue, model_validator
 
 from uabench_hf import defaults
 from uabench_hf.acoustics.draws import Draws
-from uabench_hf.errors import invalid_fields, unknown_name
+from uabench_hf.errors import unknown_name, validating
 from uabench_hf.model import Dialogue
 
 MAX_BATCH_SIZE = 4096
@@ -59,7 +59,5 @@ def parse_options(schema: type[Options], given: Mapping[str, Any], model_kind: s
     for name in given:
         if name not in schema.model_fields:
             raise unknown_name(f"option of {model_kind} models", name, schema.model_fields)
-    try:
+    with validating("A model option"):
         return schema.model_validate(given)
-    except ValidationError as error:
-        raise invalid_fields("A model option", error) from None

@@ -22,7 +22,6 @@ from uabench_hf.model_adapters.classifiers.probe import Probe, pretrained_encode
 from uabench_hf.model_adapters.encoders.acoustic import AcousticEncoder
 from uabench_hf.model_adapters.encoders.base import KnownEncoder
 from uabench_hf.model_adapters.encoders.own import OwnEncoder
-from uabench_hf.model_adapters.guards import identity_of as identity_of
 from uabench_hf.model_adapters.options import EncoderOptions
 
 ENTRY_POINT_GROUP = "uabench_hf.models"

@@ -99,6 +99,17 @@ def invalid_fields(what: str, error: "ValidationError") -> UABenchError:
     return problem_list(f"{what} is not valid:", problems)
 
 
+@contextmanager
+def validating(what: str) -> Iterator[None]:
+    """Raise what pydantic finds wrong in the block as `invalid_fields`."""
+    from pydantic import ValidationError  # which `uabench --help` has no use for
+
+    try:
+        yield
+    except ValidationError as error:
+        raise invalid_fields(what, error) from None
+
+
 def check_limit(what: str, amount: float, limit: int, unit: str) -> None:
     if amount > limit:
         raise UABenchError(f"{what} is over the limit of {limit:,} {unit}.")

@@ -11,10 +11,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter
 
 from uabench_hf.dataset_scripts.ais.places import Deployment
-from uabench_hf.errors import invalid_fields
+from uabench_hf.errors import validating
 from uabench_hf.sheets import read_text
 
 HYDROPHONE = "ICLISTENAF2523"
@@ -68,10 +68,8 @@ def audio_names(names: Iterable[str]) -> list[ArchiveName]:
 
 def deployments_in(records: Any, hydrophone: str, source: str) -> list[Deployment]:
     """Read the answer of the API's deployments service."""
-    try:
+    with validating(source):
         valid = TypeAdapter(list[_DeploymentRecord]).validate_python(records)
-    except ValidationError as error:
-        raise invalid_fields(source, error) from None
     return [
         Deployment(
             item.lat,
@@ -85,7 +83,5 @@ def deployments_in(records: Any, hydrophone: str, source: str) -> list[Deploymen
 
 
 def read_deployment_records(path: Path) -> Sequence[Any]:
-    try:
+    with validating(str(path)):
         return TypeAdapter(list[dict[str, Any]]).validate_json(read_text(path))
-    except ValidationError as error:
-        raise invalid_fields(str(path), error) from None

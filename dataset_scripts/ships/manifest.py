@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Literal, Self
 
-from pydantic import BaseModel, ValidationError, model_validator
+from pydantic import BaseModel, model_validator
 
 from uabench_hf.acoustics.front_end import PAPER_FRONT_END, FrontEnd
 from uabench_hf.dataset_scripts.ships.library import Recording, label_key
 from uabench_hf.dataset_scripts.ships.splits import GroupBy
-from uabench_hf.errors import UABenchError, invalid_fields
+from uabench_hf.errors import UABenchError, validating
 from uabench_hf.sheets import Column, Row, read_sheet
 from uabench_hf.store.config_info import SPLITS
 from uabench_hf.store.versioned import read_versioned
@@ -113,10 +113,8 @@ def _read_authors(folder: Path, library: str, recordings: Sequence[Recording]) -
 
 
 def _validated(path: Path, content: Mapping[str, object]) -> SplitManifest:
-    try:
+    with validating(f"The split in {path}"):
         return SplitManifest.model_validate(content)
-    except ValidationError as error:
-        raise invalid_fields(f"The split in {path}", error) from None
 
 
 def read_manifest(path: Path, library: str, recordings: Sequence[Recording]) -> SplitManifest:

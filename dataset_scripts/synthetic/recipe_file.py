@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import ValidationError
 
 from uabench_hf.dataset_scripts.synthetic.recipe import CorpusRecipe
-from uabench_hf.errors import UABenchError, check_limit, invalid_fields, unknown_name
+from uabench_hf.errors import UABenchError, check_limit, unknown_name, validating
 from uabench_hf.sheets import read_text
 from uabench_hf.sheets.yaml_text import check_not_cut
 from uabench_hf.taxonomy import L3_NAMES
@@ -84,7 +83,5 @@ def load_recipe(name_or_path: str) -> CorpusRecipe:
     path = _built_in_path(name_or_path) if name_or_path in BUILT_IN else Path(name_or_path)
     if not path.suffix and not path.is_file():
         raise unknown_name("recipe", name_or_path, [*BUILT_IN, "waters", "a YAML file"])
-    try:
+    with validating(f"The recipe {name_or_path}"):
         return CorpusRecipe.model_validate(_fields(path))
-    except ValidationError as error:
-        raise invalid_fields(f"The recipe {name_or_path}", error) from None

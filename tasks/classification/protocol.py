@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from uabench_hf.errors import UABenchError, invalid_fields, unknown_name
+from uabench_hf.errors import UABenchError, unknown_name, validating
 from uabench_hf.tasks.classification.segments import Segment
 from uabench_hf.tasks.classification.sources import Sources, Unit, is_known
 from uabench_hf.tasks.classification.splitters import SPLITTERS, Folds, Splitter, frozen_split
@@ -57,10 +57,8 @@ class Protocol(BaseModel):
             "leaves_out_unknown": not all(is_known(each, unit) for each in sources.segments),
             "has_unstated_folds": has_unstated_folds,
         }
-        try:
+        with validating("The protocol"):
             return cls.model_validate(fields)
-        except ValidationError as error:
-            raise invalid_fields("The protocol", error) from None
 
     @property
     def uses_frozen_split(self) -> bool:

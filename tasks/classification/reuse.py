@@ -5,10 +5,10 @@ A user's model can change while its class stays the same, through a weights file
 
 from collections.abc import Mapping, Sequence
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from uabench_hf.console import note
-from uabench_hf.errors import UABenchError, invalid_fields
+from uabench_hf.errors import UABenchError, validating
 from uabench_hf.files import write_json
 from uabench_hf.model_adapters.classifiers.base import Fingerprint, KnownClassifier
 from uabench_hf.model_adapters.classifiers.card import WEIGHTS_FILE
@@ -30,10 +30,8 @@ StoredRows = Mapping[tuple[str, str, str], Prediction]
 
 def _stored_fingerprint(run: RunFolder) -> Fingerprint:
     path = run.path / FINGERPRINT_FILE
-    try:
+    with validating(str(path)):
         return TypeAdapter(Fingerprint).validate_json(path.read_bytes()) if path.exists() else {}
-    except ValidationError as error:
-        raise invalid_fields(str(path), error) from None
 
 
 def _finished_trial(fit: Fit, stored: StoredRows) -> Trial | None:

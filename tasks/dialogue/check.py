@@ -13,7 +13,7 @@ from uabench_hf.arrays import Audio
 from uabench_hf.console import progress
 from uabench_hf.dataset_scripts.synthetic.questions import questions
 from uabench_hf.model import SAMPLE_RATE_HZ, Dialogue, Message, Model, outcome_of
-from uabench_hf.model_adapters.registry import identity_of
+from uabench_hf.model_adapters.guards import identity_of
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.tasks.dialogue.check_wiring import (
     Finding,

@@ -8,9 +8,9 @@ from typing import Literal
 from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.files import write_json
 from uabench_hf.store.run_folder import RunFolder, RunInfo
-from uabench_hf.store.upgrade import chat_identity
 
 TRAINED = "trained_on_benchmark"
+_UNTRAINED_BASELINES = ("random", "constant")
 
 YesOrNo = Literal["yes", "no"]
 
@@ -24,7 +24,8 @@ def declared(answer: YesOrNo | bool | None) -> bool | None:
 
 
 def is_trained(info: RunInfo) -> bool | None:
-    trained = chat_identity(info.model).get(TRAINED)
+    is_baseline = info.model.get("own_name", info.model_name) in _UNTRAINED_BASELINES
+    trained = info.model.get(TRAINED, False if is_baseline else None)
     return None if trained is None else bool(trained)
 
 

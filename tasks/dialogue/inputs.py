@@ -5,7 +5,7 @@ from typing import Literal
 
 from uabench_hf.errors import UABenchError
 from uabench_hf.model import Model
-from uabench_hf.model_adapters.registry import identity_of
+from uabench_hf.model_adapters.guards import identity_of
 from uabench_hf.tasks.dialogue.conversation import Conversation
 
 ModelInput = Literal["audio", "spectrogram", "both"]

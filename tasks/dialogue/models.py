@@ -8,6 +8,7 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.model import Model
 from uabench_hf.model_adapters import registry
 from uabench_hf.model_adapters.baselines import AnsweringClassifier
+from uabench_hf.model_adapters.guards import identity_of
 from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
 from uabench_hf.store.dialogue_columns import taxonomy_of
 from uabench_hf.tasks.dialogue.declaration import TRAINED
@@ -51,7 +52,7 @@ def chat_model(
             "--fit-on is for a classifier or a probe. This model is trained already."
         )
     if hasattr(model, "fitted_classes"):
-        identity = registry.identity_of(model) | {TRAINED: True}
+        identity = identity_of(model) | {TRAINED: True}
         leaves = _leaves_of_labels(str(identity["name"]), model.fitted_classes, asked)
         return AnsweringClassifier(model, leaves, asked, identity)
     if not _is_to_be_fitted(model):

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 
-from uabench_hf.errors import UABenchError, invalid_fields, unknown_name
+from uabench_hf.errors import UABenchError, unknown_name, validating
 from uabench_hf.sheets import name_key, read_text
 from uabench_hf.sheets.yaml_text import check_not_cut
 
@@ -97,9 +97,7 @@ def read_prompts(source: PromptSource | None) -> Prompts | None:
     if source is None:
         return None
     is_file = isinstance(source, str | os.PathLike)
-    try:
+    with validating(str(source) if is_file else "--prompts"):
         if isinstance(source, str | os.PathLike):
             return Prompts.model_validate(_texts_in(Path(source).expanduser()))
         return Prompts.model_validate(source)
-    except ValidationError as error:
-        raise invalid_fields(str(source) if is_file else "--prompts", error) from None

@@ -14,7 +14,7 @@ from uabench_hf.acoustics.draws import Draws
 from uabench_hf.console import note, progress, warn
 from uabench_hf.errors import UABenchError
 from uabench_hf.model import Model
-from uabench_hf.model_adapters.registry import identity_of
+from uabench_hf.model_adapters.guards import identity_of
 from uabench_hf.parallel import read_ahead
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.store.processes import Processes

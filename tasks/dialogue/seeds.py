@@ -6,7 +6,7 @@ from pydantic import JsonValue
 
 from uabench_hf.errors import UABenchError
 from uabench_hf.model import Dialogue, Model
-from uabench_hf.model_adapters.registry import identity_of
+from uabench_hf.model_adapters.guards import identity_of
 from uabench_hf.tasks.dialogue.conversation import end_batch
 
 

@@ -10,19 +10,18 @@ from pydantic import (
     Field,
     JsonValue,
     SerializerFunctionWrapHandler,
-    ValidationError,
     field_validator,
     model_serializer,
     model_validator,
 )
 
 from uabench_hf.defaults import MAX_NEW_TOKENS
-from uabench_hf.errors import invalid_fields, unknown_name
+from uabench_hf.errors import unknown_name, validating
 from uabench_hf.files import json_sha256
 from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.dialogue_columns import is_field, taxonomy_of
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.store.upgrade import chat_identity
+from uabench_hf.store.upgrade import declared_protocol
 from uabench_hf.tasks.dialogue.controls import CONTROLS
 from uabench_hf.tasks.dialogue.decoders.built_in import DECODER_VERSIONS, DECODERS
 from uabench_hf.tasks.dialogue.prompts import Prompts
@@ -142,20 +141,18 @@ class RunSettings(DialogueProtocol):
 
     @classmethod
     def checked(cls, values: Mapping[str, object], what: str = "A setting") -> Self:
-        try:
+        with validating(what):
             return cls.model_validate(values)
-        except ValidationError as error:
-            raise invalid_fields(what, error) from None
 
     @classmethod
     def of(cls, run: RunFolder) -> Self:
         """Return a run's settings, with the sampling and protocol that its model declares."""
-        identity, declared = chat_identity(run.info.model), dict[str, object]()
+        identity, declared = run.info.model, dict[str, object]()
         decoding = identity.get("decoding")
         if isinstance(decoding, dict) and decoding.get("greedy") is False:
             nucleus = {"top_p": decoding["top_p"]} if "top_p" in decoding else {}
             declared["decoding"] = {"temperature": decoding.get("temperature"), **nucleus}
-        if protocol := identity.get("protocol"):
+        if protocol := declared_protocol(identity):
             declared["model_protocol"] = (
                 protocol if isinstance(protocol, dict) else {"protocol": protocol}
             )

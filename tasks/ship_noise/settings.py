@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from uabench_hf.dataset_scripts.ships.label_map import LabelMap
-from uabench_hf.errors import invalid_fields
+from uabench_hf.errors import validating
 from uabench_hf.store.run_folder import RunFolder, RunInfo
 from uabench_hf.tasks.classification.protocol import EVERY_SEGMENT, Protocol
 from uabench_hf.tasks.classification.trial import Trial
@@ -17,10 +17,8 @@ class ShipSettings(BaseModel):
 
     @classmethod
     def of(cls, info: RunInfo) -> Self:
-        try:
+        with validating("run.json, under settings,"):
             return cls.model_validate(info.settings)
-        except ValidationError as error:
-            raise invalid_fields("run.json, under settings,", error) from None
 
     def stored(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)

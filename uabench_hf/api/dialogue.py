@@ -15,6 +15,7 @@ from uabench_hf.errors import UABenchError, unknown_name, with_keyword_errors
 from uabench_hf.model import Classifier, Encoder, Model
 from uabench_hf.model_adapters import registry
 from uabench_hf.model_adapters.classifiers.forests import ForestClassifier
+from uabench_hf.model_adapters.guards import identity_of
 from uabench_hf.parallel import Compute
 from uabench_hf.store.dataset_folder import (
     DatasetFolder,
@@ -241,7 +242,7 @@ def run(
     if not hasattr(loaded, "reply") and not is_plain_baseline:
         settings = settings.changed(replies_from=CLASSIFIER)
 
-    identity = registry.identity_of(answering)
+    identity = identity_of(answering)
     if isinstance(named, NamedModel):
         identity |= registry.options_identity(named.name, named.options)
     if settings.seeds:

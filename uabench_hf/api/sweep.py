@@ -12,7 +12,7 @@ from uabench_hf.api.dialogue import AnyModel, NamedModel, checked_options, run
 from uabench_hf.api.runs import PathLike, Run, as_path
 from uabench_hf.console import note, warn
 from uabench_hf.errors import UABenchError, problem_list, with_keyword_errors
-from uabench_hf.model_adapters.registry import identity_of
+from uabench_hf.model_adapters.guards import identity_of
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
 from uabench_hf.store.processes import Processes
 

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, JsonValue, TypeAdapter, ValidationError
+from pydantic import ConfigDict, Field, JsonValue, TypeAdapter
 
-from uabench_hf.errors import UABenchError, check_limit, invalid_fields
+from uabench_hf.errors import UABenchError, check_limit, validating
 from uabench_hf.hub.privacy import Scrubber, public_identity, public_name, scrubber
 from uabench_hf.hub.ship_submission import TransferSubmission
 from uabench_hf.hub.submission_fields import Benchmark, Name, Strict, SubmissionBase
@@ -75,10 +75,8 @@ SubmissionContent = Callable[[RunFolder, str | None, Scrubber], dict[str, Any]]
 
 
 def parse_submission(content: bytes) -> Submission:
-    try:
+    with validating("The file"):
         return _READER.validate_json(content)
-    except ValidationError as error:
-        raise invalid_fields("The file", error) from None
 
 
 def submission_file(submission: Submission) -> tuple[str, bytes]:
@@ -190,7 +188,5 @@ def submission_from(run: RunFolder, name: str | None, content_of: SubmissionCont
     scrub = scrubber()
     versions = {package: scrub(version) for package, version in info.versions.items()}
     content = {"created": info.created, "versions": versions, **content_of(run, name, scrub)}
-    try:
+    with validating(f"The submission from {run.path}"):
         return _READER.validate_python(content)
-    except ValidationError as error:
-        raise invalid_fields(f"The submission from {run.path}", error) from None

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 import pyarrow as pa
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
-from uabench_hf.errors import UABenchError, invalid_fields
+from uabench_hf.errors import UABenchError, validating
 from uabench_hf.model import SAMPLE_RATE_HZ
 from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.taxonomy import L1_NAMES, L2_NAMES, UA_BENCH, Leaf, Taxonomy
@@ -49,10 +49,8 @@ def taxonomy_of(info: ConfigInfo) -> Taxonomy:
     """Return the taxonomy in a config's settings. An absent one means UA-Bench's."""
     taxonomy = UA_BENCH
     if "taxonomy" in info.settings:
-        try:
+        with validating(f"The taxonomy of {info.name}"):
             taxonomy = TypeAdapter(Taxonomy).validate_python(info.settings["taxonomy"])
-        except ValidationError as error:
-            raise invalid_fields(f"The taxonomy of {info.name}", error) from None
     if tuple(info.classes) != taxonomy.names:
         raise UABenchError(
             f"The classes of {info.name} are not the leaves of its taxonomy, so its labels cannot "

@@ -137,20 +137,15 @@ def is_unrecorded_output(path: Path) -> bool:
 
 _Fields = dict[str, JsonValue]
 
-_UNTRAINED_BASELINES = ("random", "constant")
 # Release 0.2 kept these only in a model's fingerprint, which still tells two runs apart.
 _FINGERPRINTED_PROTOCOL = {"extra_body", "repetition_penalty"}
 
 
-def chat_identity(stored: _Fields) -> _Fields:
-    """Return a model's identity with what it would now declare: its protocol and its training."""
-    implied: _Fields = {}
-    decoding = stored.get("decoding")
-    if isinstance(decoding, dict) and decoding.get("extra_fields"):
-        implied["protocol"] = {"extra_body": decoding["extra_fields"]}
-    if stored.get("own_name", stored.get("name")) in _UNTRAINED_BASELINES:
-        implied["trained_on_benchmark"] = False
-    return implied | stored
+def declared_protocol(identity: _Fields) -> JsonValue:
+    """Return a model's "protocol". Release 0.2 listed a server's extra fields elsewhere."""
+    decoding = identity.get("decoding")
+    fields = decoding.get("extra_fields") if isinstance(decoding, dict) else None
+    return identity.get("protocol", {"extra_body": fields} if fields else None)
 
 
 def questions_in_rows(rows: Iterable[Mapping[str, Any]]) -> dict[str, list[str]]:

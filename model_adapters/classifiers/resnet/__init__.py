@@ -3,11 +3,11 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
 from uabench_hf import defaults
-from uabench_hf.errors import UABenchError, invalid_fields, require_extra, unknown_name
+from uabench_hf.errors import UABenchError, require_extra, unknown_name, validating
 from uabench_hf.model_adapters.classifiers.resnet.recipes import resolve_recipe
 
 if TYPE_CHECKING:
@@ -49,10 +49,8 @@ def create(recipe: str = defaults.RECIPE, **given: Any) -> "ResNetClassifier":
     if unknown := given.keys() - ResNetOptions.__annotations__:
         known = ["recipe", *ResNetOptions.__annotations__]
         raise unknown_name("option of resnet models", min(unknown), known)
-    try:
+    with validating("A model option"):
         options: dict[str, Any] = {**TypeAdapter(ResNetOptions).validate_python(given)}
-    except ValidationError as error:
-        raise invalid_fields("A model option", error) from None
     backbone, is_random = options.pop("backbone", None), options.pop("no_pretrained", False)
     remove_dc = options.pop("remove_dc", None)
     resolved = resolve_recipe(recipe, **options)

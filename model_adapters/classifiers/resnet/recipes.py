@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from uabench_hf.arrays import Floats
-from uabench_hf.errors import UABenchError, invalid_fields, unknown_name
+from uabench_hf.errors import UABenchError, unknown_name, validating
 
 MAX_EPOCHS = 10_000
 MAX_BATCH_SIZE = 4096
@@ -70,10 +70,8 @@ def resolve_recipe(name: str, **changes: Any) -> Recipe:
     is_effective = given.get("weighting") == "effective"
     if ("alpha" if is_effective else "beta") in given:
         raise UABenchError("--alpha goes with power weighting, and --beta with effective.")
-    try:
+    with validating("The recipe"):
         return Recipe.model_validate(RECIPES[name].model_dump() | given)
-    except ValidationError as error:
-        raise invalid_fields("The recipe", error) from None
 
 
 def power_weights(counts: Sequence[int], alpha: float) -> Floats:

@@ -11,7 +11,8 @@ from uabench_hf.acoustics.audio import decode
 from uabench_hf.defaults import MAX_NEW_TOKENS
 from uabench_hf.errors import UABenchError
 from uabench_hf.model import Dialogue, Message, Model, outcome_of
-from uabench_hf.model_adapters.registry import identity_of, load_model
+from uabench_hf.model_adapters.guards import identity_of
+from uabench_hf.model_adapters.registry import load_model
 from uabench_hf.tasks.dialogue.conversation import end_batch
 from uabench_hf.tasks.dialogue.declaration import TRAINED
 from uabench_hf.tasks.dialogue.harnesses.inspect_settings import deciding_settings

@@ -14,7 +14,8 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.model import Classifier, Dialogue, Encoder, Examples
 from uabench_hf.model_adapters.encoders.clips import LazyClips
 from uabench_hf.model_adapters.encoders.measurements import Measurement
-from uabench_hf.model_adapters.registry import as_classifier, identity_of
+from uabench_hf.model_adapters.guards import identity_of
+from uabench_hf.model_adapters.registry import as_classifier
 from uabench_hf.tasks.dialogue.questions.definition import (
     AnswerOption,
     Question,

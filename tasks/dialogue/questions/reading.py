@@ -9,9 +9,8 @@ from itertools import count
 from pathlib import Path
 
 import yaml
-from pydantic import ValidationError
 
-from uabench_hf.errors import UABenchError, check_limit, invalid_fields, unknown_name
+from uabench_hf.errors import UABenchError, check_limit, unknown_name, validating
 from uabench_hf.files import json_sha256
 from uabench_hf.sheets import name_key, read_text
 from uabench_hf.sheets.yaml_text import check_not_cut
@@ -128,10 +127,8 @@ def _question(name: str, given: object, what: str) -> Question:
         fields["ask"] = ask.strip()
     if isinstance(value := fields.get("value"), str):
         fields["value"] = _value_name(value)
-    try:
+    with validating(what):
         return Question.model_validate({"name": name, "options": options, **fields})
-    except ValidationError as error:
-        raise invalid_fields(what, error) from None
 
 
 def _question_set(content: object, origin: str) -> QuestionSet:
@@ -139,10 +136,8 @@ def _question_set(content: object, origin: str) -> QuestionSet:
         _question(name, given, f"The question {name} of {origin}")
         for name, given in _pairs(content, origin, "question_name:")
     ]
-    try:
+    with validating(origin):
         return QuestionSet(questions=tuple(questions))
-    except ValidationError as error:
-        raise invalid_fields(origin, error) from None
 
 
 @cache

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.arrays import Audio
-from uabench_hf.errors import UABenchError, invalid_fields
+from uabench_hf.errors import UABenchError, validating
 from uabench_hf.model import Message
 from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig, open_config
 from uabench_hf.tasks.dialogue.prompts import Prompts, PromptSource, read_prompts
@@ -68,10 +68,8 @@ class Curriculum(BaseModel):
         explanations: Explanations,
     ) -> Self:
         wording, asked = read_prompts(prompts), read_questions(questions)
-        try:
+        with validating("A setting"):
             return cls(prompts=wording, questions=asked, explanations=explanations)
-        except ValidationError as error:
-            raise invalid_fields("A setting", error) from None
 
 
 STORED = Curriculum()

@@ -3,9 +3,9 @@
 from dataclasses import fields, replace
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
-from uabench_hf.errors import UABenchError, check_limit, invalid_fields
+from uabench_hf.errors import UABenchError, check_limit, validating
 from uabench_hf.model_adapters.options import MAX_BATCH_SIZE
 from uabench_hf.tasks.dialogue.training.finetune_loop import Schedule
 
@@ -35,10 +35,8 @@ class TrainingOptions(BaseModel):
 
     @classmethod
     def checked(cls, **given: Any) -> "TrainingOptions":
-        try:
+        with validating("A training option"):
             options = cls(**given)
-        except ValidationError as error:
-            raise invalid_fields("A training option", error) from None
         check_limit("--steps", options.steps or 0, MAX_STEPS, "steps")
         check_limit("--batch-size", options.batch_size or 0, MAX_BATCH_SIZE, "dialogues")
         check_limit("--lora-rank", options.lora_rank or 0, MAX_LORA_RANK, "dimensions")

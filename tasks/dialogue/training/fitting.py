@@ -11,7 +11,8 @@ from uabench_hf.model_adapters.baselines import AnsweringClassifier
 from uabench_hf.model_adapters.classifiers.base import KnownClassifier
 from uabench_hf.model_adapters.classifiers.card import WEIGHTS_FILE
 from uabench_hf.model_adapters.classifiers.forests import ForestClassifier
-from uabench_hf.model_adapters.registry import as_classifier, identity_of
+from uabench_hf.model_adapters.guards import identity_of
+from uabench_hf.model_adapters.registry import as_classifier
 from uabench_hf.tasks.dialogue.training import clips as training_clips
 from uabench_hf.tasks.dialogue.training.clips import TrainingClips, train_and_validation
 from uabench_hf.taxonomy import Taxonomy

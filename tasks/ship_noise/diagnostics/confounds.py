@@ -8,11 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter
 
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.arrays import Bools, Ints
-from uabench_hf.errors import invalid_fields
+from uabench_hf.errors import validating
 from uabench_hf.files import write_atomically
 from uabench_hf.scoring.labels import GroupedLabels
 from uabench_hf.scoring.verdict import verdict_against_constant
@@ -128,7 +128,5 @@ def record_confounds(run: RunFolder, sources: Sources) -> None:
 def stored_confounds(run: RunFolder) -> dict[str, dict[str, float] | None]:
     """Return what the run found, as plain data."""
     path = run.path / CONFOUNDS_FILE
-    try:
+    with validating(str(path)):
         return _FILE.dump_python(_FILE.validate_json(path.read_bytes())) if path.exists() else {}
-    except ValidationError as error:
-        raise invalid_fields(str(path), error) from None

@@ -3,9 +3,7 @@
 from datetime import timedelta
 from typing import Any
 
-from pydantic import ValidationError
-
-from uabench_hf.errors import invalid_fields
+from uabench_hf.errors import validating
 from uabench_hf.report.section import Block, Figure, Heading, Sample, Samples, Table
 from uabench_hf.report.ships.figures import draw_spectra, legend_below
 from uabench_hf.store.run_clips import kept_clip
@@ -16,10 +14,8 @@ from uabench_hf.tasks.ship_noise.scores.assessment import worst_mistakes
 
 def spectrum_figure(run: RunFolder, other_models: int) -> Figure:
     def draw(canvas: Any) -> None:
-        try:
+        with validating(str(run.path / SPECTRA_FILE)):
             spectra = Spectra.model_validate_json((run.path / SPECTRA_FILE).read_bytes())
-        except ValidationError as error:
-            raise invalid_fields(str(run.path / SPECTRA_FILE), error) from None
         panels = canvas.subplots(1, 1 + len(spectra.models), sharey=True, squeeze=False)[0]
         draw_spectra(panels[0], spectra.classes)
         panels[0].set_title("Your classes, DC removed")

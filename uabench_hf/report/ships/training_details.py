@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from uabench_hf.arrays import Floats
-from uabench_hf.errors import invalid_fields
+from uabench_hf.errors import validating
 from uabench_hf.model_adapters.classifiers.resnet.history import HISTORY_FILE, History
 from uabench_hf.model_adapters.classifiers.resnet.recipes import Recipe, power_weights
 from uabench_hf.report.section import Block, Figure, Heading, Paragraph, Table, with_interval
@@ -31,10 +30,8 @@ def _kept_epoch(run: RunFolder, folder: str) -> str:
     path = run.path / folder / HISTORY_FILE
     if not path.exists() or any(run.path.glob(f"{folder}-fold-*")):
         return NOT_APPLICABLE
-    try:
+    with validating(str(path)):
         history = History.model_validate_json(path.read_bytes())
-    except ValidationError as error:
-        raise invalid_fields(str(path), error) from None
     return f"{history.best_epoch} of {len(history.epochs)}"
 
 

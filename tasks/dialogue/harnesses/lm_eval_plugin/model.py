@@ -13,7 +13,7 @@ from uabench_hf.console import note, progress
 from uabench_hf.errors import UABenchError
 from uabench_hf.model import Model
 from uabench_hf.model_adapters import registry
-from uabench_hf.model_adapters.registry import identity_of
+from uabench_hf.model_adapters.guards import identity_of
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
 from uabench_hf.tasks.dialogue.conversation import Conversation, batch_size_of, end_batch, take_turn
