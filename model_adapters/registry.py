@@ -13,7 +13,6 @@ from typing import Any
 from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.files import json_sha256
 from uabench_hf.model import Classifier, Encoder, Model
-from uabench_hf.model_adapters.audio_classifier import load_audio_classifier
 from uabench_hf.model_adapters.baselines import ConstantModel, RandomModel
 from uabench_hf.model_adapters.classifiers.base import KnownClassifier, options_in_words
 from uabench_hf.model_adapters.classifiers.card import read_card
@@ -137,8 +136,11 @@ def _probe(names: Sequence[str], options: Mapping[str, Any]) -> Probe:
 def load_model(name: str, options: Mapping[str, Any]) -> Model | Classifier | Encoder:
     """Return the named model, of any kind."""
     prefix, colon, rest = name.partition(":")
-    if colon and prefix == "hf" and (classifier := load_audio_classifier(rest, options)):
-        return classifier
+    if colon and prefix == "hf":
+        from uabench_hf.model_adapters.audio_classifier import load_audio_classifier
+
+        if classifier := load_audio_classifier(rest, options):
+            return classifier
     if colon and prefix in _PREFIXED_MODULES:
         adapter = import_module(f"uabench_hf.model_adapters.{_PREFIXED_MODULES[prefix]}")
         return adapter.load(rest, **options)

@@ -9,8 +9,7 @@ from fractions import Fraction
 from typing import Literal
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from scipy import sparse
 
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.dataset_scripts.ships.library import Recording, label_key
@@ -48,8 +47,8 @@ def merge_groups(
     node: dict[Hashable, int] = {recording_id: at for at, recording_id in enumerate(ids)}
     ties = [(node[id_], node.setdefault((tie,), len(node))) for id_, tie in (*names, *same_audio)]
     ends = np.array(ties, int).reshape(-1, 2).T
-    graph = coo_array((np.ones(len(ties), bool), tuple(ends)), shape=(len(node), len(node)))
-    component = connected_components(graph, directed=False)[1].tolist()
+    graph = sparse.coo_array((np.ones(len(ties), bool), tuple(ends)), shape=(len(node), len(node)))
+    component = sparse.csgraph.connected_components(graph, directed=False)[1].tolist()
     name_of: dict[int, str] = {}
     for recording_id, name in [
         *sorted(names, key=lambda pair: pair[1]),

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+import scipy
 from scipy.special import log_softmax
 
 from uabench_hf.acoustics.draws import Draws
@@ -59,7 +59,7 @@ def held_out_outputs(
     """Return (penalties, rows, classes): each row's output from a fit without its group."""
     root = np.sqrt(weights / weights.sum())[:, None]
     centred = root * (values - np.square(root).T @ values)
-    eigenvalues, basis = linalg.eigh(centred @ centred.T, driver="evd")
+    eigenvalues, basis = scipy.linalg.eigh(centred @ centred.T, driver="evd")
     # The hat matrix is basis * shrinkage * basis', plus the unpenalised intercept's projection.
     basis = np.hstack([basis, root])
     projected = basis.T @ (root * targets)
@@ -112,6 +112,6 @@ def fit_ridge(
         block = root * standardised(rows)
         gram += block.T @ block
         moment += block.T @ (root * np.eye(classes)[labels[rows]])
-    slopes = linalg.solve(gram, moment, assume_a="pos", overwrite_a=True) / deviation[:, None]
+    slopes = scipy.linalg.solve(gram, moment, assume_a="pos", overwrite_a=True) / deviation[:, None]
     offsets = np.bincount(labels, weights, classes) - mean @ slopes
     return LinearModel(sharpness * slopes, sharpness * offsets, penalty)

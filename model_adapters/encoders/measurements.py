@@ -7,8 +7,9 @@ no signal.
 from collections.abc import Callable, Mapping
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft, ndimage, signal
+from scipy import fft, ndimage
 
 from uabench_hf.arrays import Audio, Floats
 from uabench_hf.model import SAMPLE_RATE_HZ
@@ -93,7 +94,7 @@ def _tone_count(audio: Audio, power: Floats) -> float:
     """Count the humps of the spectrum, smoothed to a twelfth of its width to even out fading."""
     part, (low_hz, high_hz) = _sounding_part(audio, power)
     size = fft.next_fast_len(max(len(part), SAMPLE_RATE_HZ), real=True)
-    spectrum = np.square(np.abs(fft.rfft(part * signal.windows.tukey(len(part), 0.2), size)))
+    spectrum = np.square(np.abs(fft.rfft(part * scipy.signal.windows.tukey(len(part), 0.2), size)))
     bin_hz = SAMPLE_RATE_HZ / size
     band = spectrum[max(0, int(low_hz / bin_hz)) : int(high_hz / bin_hz)]
     width = max(np.ptp(_quantiles(band, [0.02, 0.98])), 20 / bin_hz)
@@ -101,7 +102,7 @@ def _tone_count(audio: Audio, power: Floats) -> float:
     coarse = np.add.reduceat(band, np.arange(0, len(band), step))
     smooth = ndimage.gaussian_filter1d(np.pad(coarse, 50), width / step / 24)
     level_db = 10 * np.log10(smooth / smooth.max() + 1e-6)
-    return len(signal.find_peaks(level_db, height=-12, prominence=3)[0])
+    return len(scipy.signal.find_peaks(level_db, height=-12, prominence=3)[0])
 
 
 def _symbol_count(audio: Audio, power: Floats) -> float:

@@ -131,5 +131,9 @@ from uabench_hf.cli import app
 for words in ([], ["ships"], ["import"], ["push"]):
     app([*words, "--help"], standalone_mode=False)
 assert not {"numpy", "torch", "datasets"} & {*sys.modules}
+for words in (["score"], ["run"], ["list"], ["ships", "train"], ["ships", "predict"]):
+    app([*words, "--help"], standalone_mode=False)
+heavy = {"torch", "datasets", "pandas", "sklearn", "numba", "scipy.stats", "huggingface_hub.hf_api"}
+assert not heavy & {*sys.modules}, heavy & {*sys.modules}
 """
     assert "rebuild-vtuad" in subprocess.check_output([sys.executable, "-c", script], text=True)

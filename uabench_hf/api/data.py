@@ -1,12 +1,12 @@
 """Making and listing configs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, get_args
 
 from uabench_hf import defaults
+from uabench_hf.api.arguments import PathLike, as_path, as_paths, name_list
 from uabench_hf.api.import_keywords import ImportKeywords, check_keywords
-from uabench_hf.api.runs import PathLike, as_path, as_paths
 from uabench_hf.dataset_scripts.catalogue import catalogue
 from uabench_hf.dataset_scripts.ships.cut_clips import recording_pattern
 from uabench_hf.dataset_scripts.ships.importing import import_library
@@ -28,10 +28,6 @@ from uabench_hf.store.dataset_folder import (
 
 def _optional_path(path: PathLike | None) -> Path | None:
     return None if path is None else as_path(path)
-
-
-def _texts(value: str | Sequence[str] | None) -> list[str]:
-    return [value] if isinstance(value, str) else list(value or ())
 
 
 def _headers_by_role(keywords: Mapping[str, object]) -> dict[str, str]:
@@ -199,8 +195,8 @@ def _labels(given: ImportKeywords) -> Labels:
         label_time_zone=given.get("label_time_zone"),
         file_time_zone=given.get("file_time_zone"),
         channel=given.get("channel"),
-        ignored_columns=_texts(given.get("ignore_columns")),
-        keep_where=_texts(given.get("keep_where")),
+        ignored_columns=name_list(given.get("ignore_columns")),
+        keep_where=name_list(given.get("keep_where")),
     )
 
 

@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from uabench_hf import defaults
+from uabench_hf.api.arguments import PathLike, as_path, as_paths
 from uabench_hf.api.reports import write_report
-from uabench_hf.api.runs import PathLike, Run, as_path, as_paths, finish_run
+from uabench_hf.api.runs import Run, finish_run
 from uabench_hf.api.ship_arguments import seed_list
 from uabench_hf.console import note
 from uabench_hf.errors import UABenchError, unknown_name, with_keyword_errors

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from uabench_hf.api.runs import PathLike, as_path, as_run_paths
+from uabench_hf.api.arguments import PathLike, as_path, as_run_paths, name_list
 from uabench_hf.console import note
 from uabench_hf.errors import UABenchError, with_keyword_errors
 from uabench_hf.hub import dataset_push, leaderboard_files, metric_push, results_push
@@ -91,7 +91,7 @@ def push_dataset(
         Publisher(dry_run, private, public),
         repo,
         local_folder(data),
-        [configs] if isinstance(configs, str) else list(configs),
+        name_list(configs),
         may_share_audio=i_have_the_right_to_share_audio,
         tag=tag,
         overwrite=overwrite,

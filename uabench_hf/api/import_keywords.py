@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TypedDict
 
-from uabench_hf.api.runs import PathLike
+from uabench_hf.api.arguments import PathLike
 from uabench_hf.dataset_scripts.ships.registry import LOADERS
 from uabench_hf.dataset_scripts.ships.splits import GroupBy
 from uabench_hf.errors import UABenchError, unknown_name

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from uabench_hf import defaults
+from uabench_hf.api.arguments import PathLike, as_path
 from uabench_hf.api.dialogue import checked_options
-from uabench_hf.api.runs import PathLike, as_path
 from uabench_hf.console import note, warn
 from uabench_hf.errors import UABenchError, require_extra, with_keyword_errors
 from uabench_hf.model import Model

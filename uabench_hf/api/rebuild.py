@@ -7,7 +7,7 @@ from datetime import date, datetime
 from typing import TypedDict
 
 from uabench_hf import defaults
-from uabench_hf.api.runs import PathLike, as_path
+from uabench_hf.api.arguments import PathLike, as_path
 from uabench_hf.console import note
 from uabench_hf.errors import UABenchError, with_keyword_errors
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from uabench_hf.api.runs import PathLike, as_path, as_paths, as_run_paths
+from uabench_hf.api.arguments import PathLike, as_path, as_paths, as_run_paths
 from uabench_hf.console import note
 from uabench_hf.errors import UABenchError, with_keyword_errors
 from uabench_hf.report.formats.export import export, format_named, format_of_file, render

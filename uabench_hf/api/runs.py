@@ -2,29 +2,26 @@
 
 import errno
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from uabench_hf.api.arguments import PathLike, as_path
 from uabench_hf.api.showing import show_record
 from uabench_hf.console import note, warn
-from uabench_hf.errors import UABenchError, with_keyword_errors
+from uabench_hf.errors import with_keyword_errors
 from uabench_hf.report.formats.export import render
 from uabench_hf.run_kinds import kind_of, report_of
 from uabench_hf.store.dataset_folder import Location
 from uabench_hf.store.outputs import write_output_beside
 from uabench_hf.store.processes import Processes
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.store.run_search import runs_in
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
 from uabench_hf.tasks.dialogue.showing import ShownRecord
 
 if TYPE_CHECKING:
     import pandas
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -72,24 +69,6 @@ class Run:
         """
         path = None if out is None else as_path(out)
         return show_record(RunFolder(self.path), str(record), condition, path, data)
-
-
-def as_path(path: PathLike) -> Path:
-    if not isinstance(path, str | os.PathLike):
-        raise UABenchError(f"A run or a file is given by its path, not as {path!r:.60}.")
-    return Path(path).expanduser()
-
-
-def as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
-    """Take one path or run, or several."""
-    if isinstance(paths, str | os.PathLike) or not isinstance(paths, Iterable):
-        return [as_path(paths)]
-    return [as_path(path) for path in paths]
-
-
-def as_run_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
-    """Take runs, and folders of runs. What is neither stays, to be refused when it is read."""
-    return [run for path in as_paths(paths) for run in runs_in(path) or [path]]
 
 
 def open_run(path: str | os.PathLike[str]) -> Run:

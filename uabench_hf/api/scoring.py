@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from uabench_hf import defaults
-from uabench_hf.api.runs import PathLike, Run, as_path, as_paths, finish_run
+from uabench_hf.api.arguments import PathLike, as_path, as_paths
+from uabench_hf.api.runs import Run, finish_run
 from uabench_hf.errors import UABenchError, require_extra, with_keyword_errors
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
 from uabench_hf.store.run_folder import RunFolder

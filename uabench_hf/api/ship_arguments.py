@@ -35,10 +35,6 @@ def seed_list(seeds: int | str | Iterable[int]) -> list[int]:
     return number_list(seeds, "--seeds", "42,43,44")
 
 
-def name_list(names: str | Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
 def named_again(models: ModelArgument | None, options: Options) -> list[KnownClassifier]:
     """Load the user's own classes that stored runs need. Of a list, any may serve any run."""
     every = [] if models is None else models if isinstance(models, list | tuple) else [models]

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from uabench_hf import defaults
+from uabench_hf.api.arguments import PathLike, as_path, as_paths, name_list
 from uabench_hf.api.reports import write_report
-from uabench_hf.api.runs import PathLike, Run, as_path, as_paths, finish_run
-from uabench_hf.api.ship_arguments import ModelArgument, Options, name_list, named_again
+from uabench_hf.api.runs import Run, finish_run
+from uabench_hf.api.ship_arguments import ModelArgument, Options, named_again
 from uabench_hf.api.ship_training import train
 from uabench_hf.console import note
 from uabench_hf.errors import unknown_name, with_keyword_errors

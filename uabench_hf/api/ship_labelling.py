@@ -8,7 +8,7 @@ from datetime import tzinfo
 from pathlib import Path
 
 from uabench_hf import defaults
-from uabench_hf.api.runs import PathLike, as_path, as_paths
+from uabench_hf.api.arguments import PathLike, as_path, as_paths
 from uabench_hf.api.ship_arguments import ModelArgument, Options, named_again
 from uabench_hf.console import note
 from uabench_hf.dataset_scripts.annotations.clock import time_zone

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, Unpack
 
 from uabench_hf import defaults
-from uabench_hf.api.runs import PathLike, Run, as_path, as_paths, finish_run
+from uabench_hf.api.arguments import PathLike, as_path, as_paths, name_list
+from uabench_hf.api.runs import Run, finish_run
 from uabench_hf.api.ship_arguments import (
     ModelArgument,
     Options,
-    name_list,
     named_again,
     number_list,
     seed_list,

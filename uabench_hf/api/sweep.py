@@ -8,8 +8,9 @@ from contextlib import suppress
 from typing import Any
 
 from uabench_hf import defaults
+from uabench_hf.api.arguments import PathLike, as_path, name_list
 from uabench_hf.api.dialogue import AnyModel, NamedModel, checked_options, run
-from uabench_hf.api.runs import PathLike, Run, as_path
+from uabench_hf.api.runs import Run
 from uabench_hf.console import note, warn
 from uabench_hf.errors import UABenchError, problem_list, with_keyword_errors
 from uabench_hf.model_adapters.guards import identity_of
@@ -87,7 +88,7 @@ def sweep(
         uabench_hf.write_report("runs/sweep", out="paper")
     """
     several = [models] if isinstance(models, str) or not isinstance(models, Sequence) else models
-    entrants = _by_folder(several, [names] if isinstance(names, str) else names)
+    entrants = _by_folder(several, name_list(names))
     home, folder = as_path(out), open_folder(data)
     if home.is_file() or (home / "run.json").exists():
         raise UABenchError(f"{home} is not a folder of runs. Choose another --out.")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from huggingface_hub import get_token
+import huggingface_hub
 
 REMOVED = "[removed]"
 
@@ -41,7 +41,8 @@ Scrubber = Callable[[str], str]
 def scrubber() -> Scrubber:
     """Return a function that blanks whatever looks private, and this machine's actual keys."""
     values = [value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)]
-    secrets = [value for value in (*values, get_token() or "") if len(value) >= _SHORTEST_SECRET]
+    values.append(huggingface_hub.get_token() or "")
+    secrets = [value for value in values if len(value) >= _SHORTEST_SECRET]
 
     def scrub(text: str) -> str:
         for secret in secrets:

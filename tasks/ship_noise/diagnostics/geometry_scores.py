@@ -10,7 +10,7 @@ from itertools import combinations
 from typing import TypedDict
 
 import numpy as np
-from scipy.spatial.distance import cdist, pdist
+import scipy
 
 from uabench_hf.acoustics.logmel import mel_centres_hz
 from uabench_hf.arrays import Floats
@@ -96,7 +96,9 @@ def _describe_class(spectra: Floats) -> ClassGeometry:
         "segments": len(spectra),
         "centroid_db": centroid.round(3).tolist(),
         "band_fractions": band_fractions(centroid),
-        "dispersion": number(cdist(spectra, centroid[None], "cosine").mean()),
+        "dispersion": number(
+            scipy.spatial.distance.cdist(spectra, centroid[None], "cosine").mean()
+        ),
     }
 
 
@@ -104,14 +106,14 @@ def class_gap(centroids: Centroids) -> float | None:
     """Return the mean distance between the classes of one dataset."""
     if len(centroids) < 2:
         return None
-    return number(pdist(list(centroids.values()), "cosine").mean())
+    return number(scipy.spatial.distance.pdist(list(centroids.values()), "cosine").mean())
 
 
 def compare_datasets(
     first: Centroids, second: Centroids, mapped_pairs: Sequence[tuple[str, str, str]]
 ) -> Distances:
     """Describe all cross-dataset distances, and where each (shared, first, second) pair ranks."""
-    distances = cdist(list(first.values()), list(second.values()), "cosine")
+    distances = scipy.spatial.distance.cdist(list(first.values()), list(second.values()), "cosine")
     gap = number(distances.mean())
     mapped: list[MappedPair] = []
     for shared, one, other in mapped_pairs:

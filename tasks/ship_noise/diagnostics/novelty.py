@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
-from scipy.spatial.distance import cdist
 
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.acoustics.logmel import MEL_BANDS
@@ -72,12 +72,14 @@ class NoveltyModel:
         measures = _measures(descriptions)
         scales = np.maximum(measures.std(axis=0), _LEAST_SCALE)
         references = measures / scales
-        distances = cdist(references, references)
+        distances = scipy.spatial.distance.cdist(references, references)
         distances[np.equal.outer(groups, groups)] = np.inf
         return cls(references, scales, float(np.quantile(distances.min(axis=1), _ACCEPTED_SHARE)))
 
     def is_unfamiliar(self, descriptions: Floats) -> NDArray[np.bool_]:
-        distances = cdist(_measures(descriptions) / self.scales, self.references)
+        distances = scipy.spatial.distance.cdist(
+            _measures(descriptions) / self.scales, self.references
+        )
         return np.asarray(distances.min(axis=1) > self.threshold)
 
     @property
