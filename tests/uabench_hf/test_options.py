@@ -11,8 +11,7 @@ import pytest
 import uabench_hf
 from tests.support.interface import leaf_commands
 from uabench_hf.api.arguments import PathLike
-from uabench_hf.cli.command import Command
-from uabench_hf.cli.parsing import FunctionCommand, explanation
+from uabench_hf.cli.parsing import Command, FunctionCommand, explanation
 from uabench_hf.errors import UABenchError, require_extra, with_keyword_errors
 
 

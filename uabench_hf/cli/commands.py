@@ -2,7 +2,7 @@
 
 from uabench_hf import defaults
 from uabench_hf.cli import results
-from uabench_hf.cli.command import Command
+from uabench_hf.cli.parsing import Command
 
 GROUPS = {
     "": "Benchmarks for underwater acoustic recognition. Start with: uabench demo\n\n"

@@ -4,8 +4,8 @@ import inspect
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from pkgutil import resolve_name
@@ -14,7 +14,7 @@ from typing import Any, Literal, get_args, get_origin
 import click
 from click.core import ParameterSource
 
-from uabench_hf.cli.command import Call, Command
+from uabench_hf.cli.results import Call
 from uabench_hf.errors import UABenchError
 from uabench_hf.options import REQUIRED, Option, is_path, options_of
 
@@ -33,6 +33,33 @@ _VALUE_NAMES = {
     "to": "REPO",
 }
 _NUMBER_NAMES = {int: "N", float: "NUMBER"}
+
+
+@dataclass(frozen=True)
+class Command:
+    """A command. Its arguments, flags and their help come from its function."""
+
+    path: str
+    function: str
+    """As MODULE:NAME, with a module of `uabench_hf.api`."""
+    prints: Callable[[Call], None] | None
+    """Makes the call and prints its result. A command that has one also takes --json."""
+    help: str
+    example: str
+    """What follows the path in an example."""
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    """Keywords that the command sets itself."""
+    only: Collection[str] = ()
+    """The keywords that it offers, if not all."""
+    without: Sequence[str] = ()
+    """Patterns of keywords that it does not offer."""
+    required: Collection[str] = ()
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Defaults to show where the function has None and decides for itself."""
+    repeated: Collection[str] = ()
+    """Keywords in the singular whose flag repeats all the same."""
+    passes_on: str | None = None
+    """The keyword that gets every word that the command does not know."""
 
 
 class _WordType(click.ParamType[Any]):

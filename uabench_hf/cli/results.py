@@ -1,35 +1,58 @@
 """How each command prints its result, as text or as JSON. Imports wait, so --help stays quick."""
 
+import inspect
 import json
 import sys
-from dataclasses import asdict, replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import uabench_hf
 from uabench_hf import defaults
-from uabench_hf.cli.command import Call
 from uabench_hf.console import format_bytes, note, printable
 from uabench_hf.errors import UABenchError
 
 if TYPE_CHECKING:
-    from uabench_hf.api.hub import Ranking
     from uabench_hf.api.runs import Run
     from uabench_hf.report.section import Section
 
 
-def _print_text(text: str) -> None:
-    print(printable(text))
+@dataclass(frozen=True)
+class Call:
+    """A public function, and what the command line gave for it."""
+
+    function: Callable[..., Any]
+    keywords: Mapping[str, Any]
+    as_json: bool
+
+    def result(self) -> Any:
+        given = inspect.signature(self.function).parameters.values()
+        variadic = next((each.name for each in given if each.kind is each.VAR_POSITIONAL), None)
+        keywords, positional = dict(self.keywords), []
+        if variadic in keywords:
+            leading = [each.name for each in given if each.kind is each.POSITIONAL_OR_KEYWORD]
+            positional = [*map(keywords.pop, leading), *keywords.pop(variadic)]
+        return self.function(*positional, **keywords)
+
+    def show(self, value: object, *texts: "str | Section") -> None:
+        """Print the value if JSON was asked for, and otherwise the texts."""
+        if self.as_json:
+            print(json.dumps(value, indent=2, allow_nan=False, default=_plain))
+        else:
+            _print(*texts)
 
 
-def _print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, allow_nan=False))
+def _plain(value: Any) -> object:
+    return str(value) if isinstance(value, Path) else asdict(value)
 
 
-def _print_section(section: "Section") -> None:
+def _print(*texts: "str | Section") -> None:
     from uabench_hf.report.formats.markdown import render_markdown
 
-    _print_text(render_markdown(section).removesuffix("\n"))
+    for each in texts:
+        text = each if isinstance(each, str) else render_markdown(each)
+        print(printable(text).removesuffix("\n"))
 
 
 def _is_main_process() -> bool:
@@ -38,85 +61,68 @@ def _is_main_process() -> bool:
     return Processes.current().is_main
 
 
-def _print_run(done: "Run", as_json: bool) -> None:
-    from uabench_hf.run_kinds import RUN_KINDS
+def _summary(done: "Run") -> "Section":
+    from uabench_hf.run_kinds import kind_of
     from uabench_hf.store.run_folder import RunFolder
 
-    if not _is_main_process():
-        return
-    if as_json:
-        _print_json(done.metrics)
-    else:
-        _print_section(RUN_KINDS[done.metrics["kind"]].summary(RunFolder(done.path), done.metrics))
+    folder = RunFolder(done.path)
+    return kind_of(folder).summary(folder, done.metrics)
 
 
-def _print_sweep(runs: "list[Run]", as_json: bool) -> None:
+def _sweep_summaries(metrics: list[Any]) -> "list[Section]":
     from uabench_hf.report.dialogue.overview import overview_section
     from uabench_hf.report.dialogue.questions import question_summary
     from uabench_hf.report.dialogue.summary import labelled, same_records
-    from uabench_hf.tasks.dialogue.questions.results import QuestionMetrics
-    from uabench_hf.tasks.dialogue.scores.results import Metrics
 
-    if not _is_main_process():
-        return
-    metrics = [cast(Metrics, each.metrics) for each in runs]
-    if as_json:
-        _print_json(metrics)
-    elif metrics[0]["kind"] == "questions":
-        for group in same_records([cast(QuestionMetrics, each) for each in metrics]):
-            _print_section(question_summary(group))
-    else:
-        _print_section(overview_section([labelled(group) for group in same_records(metrics)]))
+    if metrics[0]["kind"] == "questions":
+        return [question_summary(group) for group in same_records(metrics)]
+    return [overview_section([labelled(group) for group in same_records(metrics)])]
 
 
 def run(call: Call) -> None:
-    _print_run(call.result(), call.as_json)
+    done = call.result()
+    if _is_main_process():
+        call.show(done.metrics, _summary(done))
 
 
 def run_or_sweep(call: Call) -> None:
     options = dict(call.keywords)
     models, names = options.pop("model"), options.pop("name", [])
     config_names = list(dict.fromkeys(options.pop("config", [])))
-    if max(len(models), len(config_names), len(names)) > 1:
-        _print_sweep(uabench_hf.sweep(models, config_names, names=names, **options), call.as_json)
-        note(f"`uabench report` turns {options['out']} into one page, and into tables for a paper.")
-    else:
-        name = names[0] if names else None
-        _print_run(call.function(*models, *config_names, name=name, **options), call.as_json)
+    if max(len(models), len(config_names), len(names)) == 1:
+        given = {"model": models, "config": config_names, "name": names}
+        run(replace(call, keywords=options | {key: own[0] for key, own in given.items() if own}))
+        return
+    runs = uabench_hf.sweep(models, config_names, names=names, **options)
+    if _is_main_process():
+        metrics = [each.metrics for each in runs]
+        call.show(metrics, *_sweep_summaries(metrics))
+    note(f"`uabench report` turns {options['out']} into one page, and into tables for a paper.")
 
 
 def demo(call: Call) -> None:
     from uabench_hf.report.dialogue.summary import summary_section
 
     metrics = [each.metrics for each in call.result()]
-    if call.as_json:
-        _print_json({each["model"]: each for each in metrics})
-    else:
-        _print_section(summary_section(metrics))
+    call.show({each["model"]: each for each in metrics}, summary_section(metrics))
     page = Path(call.keywords.get("out", defaults.DEMO_FOLDER), "report.html")
     note(f"Open {page} to see and hear the rest.")
 
 
 def answers(call: Call) -> None:
-    given = call.result()
-    if call.as_json:
-        _print_json([asdict(answer) for answer in given])
-        return
+    given, lines = call.result(), []
     for answer in given:
-        _print_text(f"{answer.file}: {'; '.join(answer.preparation) or 'used as it is'}")
+        lines.append(f"{answer.file}: {'; '.join(answer.preparation) or 'used as it is'}")
         meanings = [answer.category or "invalid format", answer.leaf or "invalid format", ""]
         for turn, (reply, meaning) in enumerate(zip(answer.replies, meanings, strict=False), 1):
-            _print_text(f"  Turn {turn}: {reply!r}" + (f" ({meaning})" if meaning else ""))
+            lines.append(f"  Turn {turn}: {reply!r}" + (f" ({meaning})" if meaning else ""))
+    call.show(given, *lines)
 
 
 def configs(call: Call) -> None:
-    from uabench_hf.report.formats.markdown import render_markdown
     from uabench_hf.report.section import Paragraph, Section, Table, percent
 
     listing = call.result()
-    if call.as_json:
-        _print_json(listing)
-        return
     rows = [
         [
             f"{entry['name']} (default)" if entry["default"] else entry["name"],
@@ -131,11 +137,10 @@ def configs(call: Call) -> None:
     columns = ["Config", "Origin", "Digest", "Rows", "Size", "Coverage"]
     caption = "Coverage is the percentage of a ship config's test split in the paper's mapping."
     stored = Table("configs", caption, columns, rows, 4) if rows else Paragraph("None yet.")
-    _print_text(render_markdown(Section(f"Configs in {listing['data']}", [], [stored])))
+    section = Section(f"Configs in {listing['data']}", [], [stored])
     # Not through Markdown, whose escapes would spoil the commands.
-    _print_text("How to get the others:")
-    for name, how in listing["missing"].items():
-        _print_text(f"  {name:<14} {how}")
+    others = [f"  {name:<14} {how}" for name, how in listing["missing"].items()]
+    call.show(listing, section, "\nHow to get the others:", *others)
 
 
 def _format_of(call: Call) -> str:
@@ -149,8 +154,7 @@ def report(call: Call) -> None:
     options, chosen = dict(call.keywords), _format_of(call)
     options.pop("format", None)
     if "out" not in options and chosen != "html":
-        text = uabench_hf.render_report(format=chosen or "markdown", **options)
-        _print_text(text.removesuffix("\n"))
+        _print(uabench_hf.render_report(format=chosen or "markdown", **options))
         return
     first, *others = call.function(format=chosen or None, **options)
     note(f"Wrote {first}" + (f" and {len(others)} more files." if others else ""))
@@ -159,65 +163,48 @@ def report(call: Call) -> None:
 def record(call: Call) -> None:
     options = dict(call.keywords)
     shown = uabench_hf.open_run(options.pop("self")).show(**options)
-    if call.as_json:
-        _print_json(asdict(shown) | {"clip": shown.clip and str(shown.clip)})
-    else:
-        _print_text(str(shown))
+    call.show(shown, str(shown))
     if shown.clip:
         note(f"Wrote {shown.clip}")
 
 
 def comparison(call: Call) -> None:
     asked = replace(call, keywords={**call.keywords, "format": _format_of(call) or "markdown"})
-    _print_text(asked.result().removesuffix("\n"))
+    _print(asked.result())
 
 
 def check(call: Call) -> None:
     from uabench_hf.report.dialogue.check import check_text
 
     verdict = call.result()
-    if call.as_json:
-        _print_json(asdict(verdict) | {"status": verdict.status})
-    else:
-        _print_text(check_text(verdict))
+    call.show(asdict(verdict) | {"status": verdict.status}, check_text(verdict))
     if verdict.status == "fail":
         sys.exit(1)
 
 
 def training(call: Call) -> None:
-    trained = call.result()
-    if not _is_main_process():
-        return
-    if call.as_json:
-        _print_json(trained.model_dump(mode="json"))
-    else:
-        from uabench_hf.tasks.dialogue.training.finetune import summary
+    trained = call.result()  # which first sees to it that torch is installed
+    from uabench_hf.tasks.dialogue.training.finetune import summary
 
-        _print_text(summary(trained, Path(call.keywords["out"])))
+    if _is_main_process():
+        call.show(trained.model_dump(mode="json"), summary(trained, Path(call.keywords["out"])))
 
 
 def exported(call: Call) -> None:
     done = call.result()
-    if call.as_json:
-        _print_json(asdict(done) | {"path": str(done.path)})
-    else:
-        _print_text(f"{done.path}: {done.conversations:,} conversations, {done.clips:,} clips.")
-
-
-def _print_ranking(ranked: "Ranking", as_json: bool) -> None:
-    if as_json:
-        _print_json({"entries": ranked.entries, "set_aside": ranked.set_aside})
-    else:
-        _print_text(ranked.markdown.removesuffix("\n"))
+    call.show(done, f"{done.path}: {done.conversations:,} conversations, {done.clips:,} clips.")
 
 
 def ranking(call: Call) -> None:
-    from uabench_hf.api.hub import NothingRanked
+    from uabench_hf.api.hub import NothingRanked, Ranking
+
+    def show(ranked: Ranking) -> None:
+        call.show({"entries": ranked.entries, "set_aside": ranked.set_aside}, ranked.markdown)
 
     try:
-        _print_ranking(call.result(), call.as_json)
+        show(call.result())
     except NothingRanked as error:
-        _print_ranking(error.ranking, call.as_json)
+        show(error.ranking)
         raise
 
 
@@ -225,32 +212,24 @@ def imported(call: Call) -> None:
     from uabench_hf.report.import_summary import import_summary
 
     config = call.result()
-    if call.as_json:
-        shown = {"name", "digest", "classes", "settings", "statistics", "caveats"}
-        _print_json(config.model_dump(include=shown))
-    else:
-        _print_text(import_summary(config))
+    shown = {"name", "digest", "classes", "settings", "statistics", "caveats"}
+    call.show(config.model_dump(include=shown), import_summary(config))
 
 
 def ships_demo(call: Call) -> None:
     runs = call.result()
-    if call.as_json:
-        _print_json({each.path.name: each.metrics for each in runs})
-    else:
-        _print_run(runs[0], as_json=False)
+    call.show({each.path.name: each.metrics for each in runs}, _summary(runs[0]))
 
 
 def spans(call: Call) -> None:
     from uabench_hf.tasks.ship_noise.deployment.outputs import PASSAGES_FILE, SHEET_FILE
 
-    files = call.result()
-    if call.as_json:
-        _print_json({"files": files, "scores": files.scores} if files.scores else files)
-        return
+    files, lines = call.result(), []
     for file in files:
         heard = ", ".join(f"{label} {seconds:.1f} s" for label, seconds in file["seconds"].items())
-        _print_text(f"{file['file']}: {heard}")
-    _print_text("\n".join(files.verdicts))
+        lines.append(f"{file['file']}: {heard}")
+    value = {"files": files, "scores": files.scores} if files.scores else files
+    call.show(value, *lines, *files.verdicts)
     note(
         f"In {files.page.parent}, {SHEET_FILE} has every span and {PASSAGES_FILE} every passage. "
         f"Open {files.page} to see them."
@@ -262,19 +241,12 @@ def clip_totals(call: Call) -> None:
     from uabench_hf.report.section import Table
 
     totals = call.result()
-    if call.as_json:
-        _print_json(totals)
-        return
     rows = [[name, f"{of['clips']:,}", f"{of['minutes']:,}"] for name, of in totals.items()]
     table = Table("clips", "Clips by class.", ["Class", "Clips", "Minutes"], rows)
-    _print_text(markdown_table(table))
+    call.show(totals, markdown_table(table))
 
 
 def pushed(call: Call) -> None:
     result = call.result()
     outcomes = result if isinstance(result, list) else [result]
-    if call.as_json:
-        _print_json([asdict(outcome) for outcome in outcomes])
-        return
-    for outcome in outcomes:
-        _print_text(outcome.text())
+    call.show(outcomes, *(outcome.text() for outcome in outcomes))
