@@ -20,6 +20,7 @@ from uabench_hf.scoring.intervals import (
 )
 from uabench_hf.scoring.resampling import group_numbers
 from uabench_hf.scoring.significance import (
+    SIGNIFICANCE,
     Difference,
     GroupGains,
     Tally,
@@ -86,6 +87,34 @@ def class_means(
     return _estimate(by_group, scores, support.any(axis=0).astype(float))
 
 
+def _hidden_shortfall(groups: Floats) -> float:
+    """Return how far recalls can sum short of 100% each, if all these groups are to come out right.
+
+    That must still happen in 2.5% of trials. The sum is largest where each recall is in proportion
+    to its class's number of groups, up to 100%. For one class this is Clopper and Pearson's bound.
+    """
+    groups = np.sort(groups)
+    log_factors = (np.log(SIGNIFICANCE / 2) - np.cumsum(groups * np.log(groups))) / groups.cumsum()
+    recalls = np.minimum(1, groups * np.exp(log_factors.max(initial=-np.inf)))
+    return float((1 - recalls).sum())
+
+
+def _widened_if_unanimous(balanced: Estimate, by_group: Floats) -> Estimate:
+    """Reach the exact bounds where each class is all right or all wrong, and so shows no spread."""
+    hits, _, support = measures.hits_predicted_support(by_group)
+    recalls = measures.ratio(hits.sum(axis=0), support.sum(axis=0))
+    is_right, is_wrong, classes = recalls == 1, recalls == 0, support.any(axis=0).sum()
+    value, low, high = balanced["value"], balanced["low"], balanced["high"]
+    if value is None or low is None or high is None or (is_right | is_wrong).sum() < classes:
+        return balanced
+    groups = measures.ratio(support.sum(axis=0), typical_size(support))  # uneven ones are fewer
+    return Estimate(
+        value=value,
+        low=min(low, value - _hidden_shortfall(groups[is_right]) / int(classes)),
+        high=max(high, value + _hidden_shortfall(groups[is_wrong]) / int(classes)),
+    )
+
+
 def balanced_accuracy(by_group: Floats, classes: Sequence[str]) -> Estimate:
     """Return the mean recall of the classes, which has an interval even if some are scarce.
 
@@ -93,10 +122,12 @@ def balanced_accuracy(by_group: Floats, classes: Sequence[str]) -> Estimate:
     which each class weighs the same, so the differences between classes stand in for that.
     """
     hits, _, support = measures.hits_predicted_support(by_group)
-    if not _is_scarce(support).any():
-        return class_means(by_group, classes, {"": measures.balanced_accuracy})[""]
-    weights = np.nan_to_num(measures.ratio(np.ones(len(classes)), support.sum(axis=0)))
-    return rate((hits * weights).sum(axis=1), (support * weights).sum(axis=1))
+    if _is_scarce(support).any():
+        weights = np.nan_to_num(measures.ratio(np.ones(len(classes)), support.sum(axis=0)))
+        found = rate((hits * weights).sum(axis=1), (support * weights).sum(axis=1))
+    else:
+        found = class_means(by_group, classes, {"": measures.balanced_accuracy})[""]
+    return _widened_if_unanimous(found, by_group)
 
 
 def class_tallies(by_group: Floats) -> dict[str, Tally]:
@@ -166,6 +197,7 @@ class GroupedLabels:
         scores |= class_means(by_group, self.classes, OVER_CLASSES)
         if self.scarce_classes():
             scores["balanced_accuracy"] = balanced_accuracy(by_group, self.classes)
+        scores["balanced_accuracy"] = _widened_if_unanimous(scores["balanced_accuracy"], by_group)
         return scores
 
     def gains(self, first: Sequence[Ints], second: Sequence[Ints]) -> dict[str, GroupGains]:

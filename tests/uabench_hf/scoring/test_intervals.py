@@ -76,6 +76,39 @@ def test_scarce_classes_leave_balanced_accuracy_its_value_and_an_interval():
     assert "5 groups of each" in scores["macro_f1"]["reason"]
 
 
+def balanced_accuracy_of(sizes, rights):
+    """Of classes with so many groups of one row, of which so many are right."""
+    truth = np.arange(len(sizes)).repeat(sizes)
+    is_right = np.hstack([np.arange(n) < right for n, right in zip(sizes, rights, strict=True)])
+    labels = GroupedLabels(truth, np.arange(len(truth)).astype(str), "abc"[: len(sizes)])
+    predicted = np.where(is_right, truth, len(sizes))
+    assert labels.scores(predicted)["balanced_accuracy"] == labels.balanced_accuracy(predicted)
+    return labels.balanced_accuracy(predicted)
+
+
+def test_classes_that_are_all_right_or_all_wrong_get_clopper_and_pearsons_bounds():
+    of_five, of_forty = (binomtest(n, n).proportion_ci(method="exact").low for n in (5, 40))
+    constant, perfect = (balanced_accuracy_of((5, 40), rights) for rights in ((5, 0), (5, 40)))
+    assert ends(constant) == pytest.approx((of_five / 2, 1 - of_forty / 2))
+    assert ends(perfect) == pytest.approx(((of_five + 1) / 2, 1))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "recalls"),
+    [
+        ((5, 5), (0.58, 0)),
+        ((5, 40), (0.58, 1)),
+        ((5, 40), (0.42, 1)),
+        ((5, 30, 30), (0.6, 1, 0)),
+    ],
+)
+def test_balanced_accuracy_is_covered_where_classes_often_score_0_or_100(sizes, recalls):
+    drawn = np.random.default_rng(0).binomial(sizes, recalls, (5_000, len(sizes)))
+    outcomes, times = np.unique(drawn, axis=0, return_counts=True)
+    intervals = [ends(balanced_accuracy_of(sizes, rights)) for rights in outcomes]
+    assert np.average([a <= np.mean(recalls) <= b for a, b in intervals], weights=times) >= 0.95
+
+
 def test_coverage_false_alarms_and_power_on_shipsears_test_split():
     library = libraries()["17 recordings, five classes"]
     covered, differed = coverage_and_false_alarms(library, 0.6, 0.5, trials=60)
