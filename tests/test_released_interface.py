@@ -13,12 +13,14 @@ RELEASED = [
 ]
 COMMANDS = interface.commands()
 
-# CHANGELOG.md gives the upgrade step for this default, which now depends on the run folder.
+# CHANGELOG.md says how these defaults now depend on the run folders.
 for release in RELEASED:
-    release["commands"]["ships assess"]["options"].get("--model", {})["default"] = None
-    for parameter in release["python"].get("uabench_hf.ships.assess", {}).get("parameters", ()):
-        if parameter[0] == "model":
-            parameter[2] = "None"
+    for command, keyword in (("assess", "model"), ("transfer", "mapping")):
+        release["commands"][f"ships {command}"]["options"].get(f"--{keyword}", {})["default"] = None
+        function = release["python"].get(f"uabench_hf.ships.{command}", {})
+        for parameter in function.get("parameters", ()):
+            if parameter[0] == keyword:
+                parameter[2] = "None"
 
 
 def entries(part):

@@ -115,6 +115,7 @@ class OtherConfig:
 
     source: str
     target: str
+    needs_validation: bool
 
     def __call__(self, sources: Sources, seed: int) -> list[Partition]:
         def part(config: str, split: str) -> list[Segment]:
@@ -123,14 +124,11 @@ class OtherConfig:
                 return segments
             raise UABenchError(f"The {split} split of {config} has no segment of a shared class.")
 
-        return [
-            Partition(
-                train=part(self.source, "train"),
-                validation=part(self.source, "validation"),
-                test=part(self.target, "test"),
-                unlabelled=part(self.target, "train"),
-            )
-        ]
+        train, validation = part(self.source, "train"), in_split(sources, "validation", self.source)
+        if self.needs_validation:
+            validation = part(self.source, "validation")
+        test, unlabelled = part(self.target, "test"), part(self.target, "train")
+        return [Partition(train, test, validation, unlabelled)]
 
 
 @dataclass(frozen=True)

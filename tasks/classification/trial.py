@@ -51,12 +51,20 @@ class Trial(BaseModel):
         )
 
     @classmethod
-    def between(cls, model: str, source: LabelMap, target: LabelMap, mapping: str) -> Self:
-        """Return the trial of a model with the source's classes, on the target's."""
+    def between(
+        cls, model: str, source: LabelMap, target: LabelMap, mapping: str | LabelMap
+    ) -> Self:
+        """Return the trial of a model with the source's classes, on the target's.
+
+        A label map, as the mapping, gives the target's labels the source's own classes.
+        """
+        answers, source_name = {each: each for each in source.classes}, source.title
         if labels := source.class_of(target.title):  # one of the configs that it was trained on
-            answers, source_name = {each: each for each in source.classes}, target.title
+            source_name = target.title
+        elif isinstance(mapping, LabelMap):
+            labels = mapping.class_of(target.title)
         else:
-            (answers, labels), source_name = shared_labels(source, target, mapping), source.title
+            answers, labels = shared_labels(source, target, mapping)
         return cls(
             condition=f"{model} -> {target.title}",
             model=model,

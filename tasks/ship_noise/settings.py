@@ -37,6 +37,8 @@ class ExperimentSettings(ShipSettings):
     augmentations: dict[str, str] = {}
     """The version of each, in the order in which they apply."""
     augmented_copies: int = 0
+    augmented_elsewhere: dict[str, list[str]] = {}
+    """For each model of another run that had augmentations, their names."""
     own_controls: dict[str, str] = {}
     """The version of each control that is a user's function."""
     window_s: float | None = None
@@ -78,6 +80,11 @@ class ExperimentSettings(ShipSettings):
         label_map = self.label_map or LabelMap(configs=[])
         members = {name: label_map.members(name) for name in label_map.classes}
         return {name: labels for name, labels in members.items() if labels != [name]}
+
+    def augmentations_of(self, trial: Trial) -> list[str]:
+        """Name those that the trial's model was trained with, in this run or in its own."""
+        own = [] if trial.model in self.others else list(self.augmentations)
+        return self.augmented_elsewhere.get(trial.model, own)
 
     def protocol_of(self, trial: Trial) -> Protocol:
         """In a model's own library, a transfer keeps to the frozen test split."""

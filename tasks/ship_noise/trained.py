@@ -1,7 +1,8 @@
 """Finding the model that a path names: a run folder, or one model's folder inside it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -56,30 +57,33 @@ class TrainedModel:
             )
         return cls(run, folder, read_card(folder))
 
+    @cached_property
+    def settings(self) -> ExperimentSettings:
+        return ExperimentSettings.of(self.run.info)
+
     @property
     def front_end(self) -> FrontEnd:
         return FrontEnd.from_stored(self.card.front_end, f"the model {self.folder}")
 
     @property
     def label_map(self) -> LabelMap:
-        label_map = ExperimentSettings.of(self.run.info).label_map
-        if label_map is None:
+        if self.settings.label_map is None:
             raise UABenchError(
                 f"{self.folder} knows only shared classes. Give a run of `uabench ships train`."
             )
-        return label_map
+        return self.settings.label_map
 
     @property
     def training_data(self) -> list[RunData]:
         """The configs that it learnt from. An assessment also lists those of other models."""
-        label_map = ExperimentSettings.of(self.run.info).label_map
+        label_map = self.settings.label_map
         own = (d for d in self.run.info.all_data if not label_map or label_map.class_of(d.config))
         return [RunData(**data.model_dump()) for data in own]
 
     @property
     def channel(self) -> int | None:
         """The channel that its training audio was imported from, if not the mean of all."""
-        label_map = ExperimentSettings.of(self.run.info).label_map
+        label_map = self.settings.label_map
         channels = {config.channel for config in label_map.configs} if label_map else set()
         return channels.pop() if len(channels) == 1 else None
 
@@ -108,6 +112,10 @@ def _default_folder(run: RunFolder) -> str:
             f"{run.path} holds no model. `uabench ships train` and `uabench ships assess` make one."
         )
     return Path(folder).name
+
+
+def augmentations_by_model(models: Mapping[str, TrainedModel]) -> dict[str, list[str]]:
+    return {name: own for name, each in models.items() if (own := [*each.settings.augmentations])}
 
 
 def open_models(paths: Sequence[Path]) -> dict[str, TrainedModel]:

@@ -31,7 +31,7 @@ def transfer(
     *,
     out: PathLike,
     targets: Sequence[str] = (),
-    mapping: PathLike = defaults.MAPPING,
+    mapping: PathLike | None = None,
     split: Literal["test", "all"] = "test",
     adapt: bool = False,
     model: ModelArgument | None = None,
@@ -45,7 +45,9 @@ def transfer(
         runs: runs of `train` or `assess`. Each gives its first seed; RUN/seed-43 names another.
         out: the run folder.
         targets: further configs to test on, which need no run.
-        mapping: which classes are the same: paper, wide, auto or a sheet.
+        mapping: which classes are the same: paper, wide, auto or a sheet. By default it is paper,
+            or the runs' own classes if their sheets give every library the same ones. On the test
+            split, paper comes first if it shares any class.
         split: test uses each target's frozen test split, as the paper does. With all, a model is
             tested on every segment of another library that it has never heard.
         adapt: let each model adapt to the unlabelled audio of each tested site before it answers.
@@ -64,7 +66,7 @@ def transfer(
         open_models(as_paths(runs)),
         name_list(targets),
         open_folder(data),
-        mapping=os.fspath(mapping),
+        mapping=None if mapping is None else os.fspath(mapping),
         uses_all=split == "all",
         adapts=adapt,
         named=named_again(model, model_options),

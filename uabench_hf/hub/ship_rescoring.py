@@ -40,6 +40,7 @@ def protocol_key(submitted: SubmittedDirection) -> str:
         if protocol.uses_frozen_split
         else f"_{protocol.title.replace(',', '').replace(' ', '_')}"
     )
+    own += "_augmented" if submitted.augmented else ""
     return mapping_key(submitted) + own + ("_adapted" if submitted.adapts else "")
 
 
@@ -62,6 +63,7 @@ def _board(submitted: SubmittedDirection, trial: Trial, info: ConfigInfo) -> Boa
         f" ({name})" for name, own in SHIPSEAR_CLASSES.items() if own == submitted.target_shared
     )
     how = "" if protocol.uses_frozen_split else f", {protocol.title}"
+    how += ", with augmented training audio" if submitted.augmented else ""
     how += ", adapted to the tested audio" if submitted.adapts else ""
     source, key = f"trained on {submitted.source}", mapping_key(submitted)
 

@@ -48,6 +48,7 @@ class SubmittedDirection(Strict):
     protocol: SubmittedProtocol | None = Field(None, exclude_if=operator.not_)
     """Absent for the whole test split."""
     adapts: bool = Field(False, exclude_if=operator.not_)
+    augmented: bool = Field(False, exclude_if=operator.not_)
 
     @property
     def trained_on_benchmark(self) -> bool:
@@ -88,6 +89,7 @@ def _submitted(
         "scores": {name: scores[name]["value"] for name in TRANSFER_SCORES},
         "predictions": {row["id"]: row["predicted"] for row in rows},
         "adapts": trial.adapts,
+        "augmented": bool(contestant.settings.augmentations_of(trial)),
     }
     if protocol != Protocol() or (label_map and label_map.name):
         content["protocol"] = protocol.model_dump()

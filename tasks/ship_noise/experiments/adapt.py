@@ -96,9 +96,8 @@ def _without_labels(
         yield replace(base, model=aligned, trials=trials(method), folder=folder(method))
     if ORACLE in methods:
         target = base.label_map.configs[0].name
-        yield replace(
-            base, splitter=OtherConfig(target, target), trials=trials(ORACLE), folder=folder(ORACLE)
-        )
+        splitter = OtherConfig(target, target, model.needs_validation)
+        yield replace(base, splitter=splitter, trials=trials(ORACLE), folder=folder(ORACLE))
 
 
 def _with_shots(base: Experiment, shots: Sequence[int], draws: int) -> Iterator[Experiment]:
@@ -169,7 +168,7 @@ def plan_adaptation(
 
     def base(seed: int) -> Experiment:
         trial = Trial.within("", target, label_map.classes, seed=seed).but(source=source)
-        splitter = OtherConfig(source, target)
+        splitter = OtherConfig(source, target, model.needs_validation)
         return Experiment(sources, label_map, splitter, model, [trial], augmentations, seed=seed)
 
     experiments = [each for seed in seeds for each in _without_labels(base(seed), methods, weights)]

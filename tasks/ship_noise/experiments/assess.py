@@ -48,7 +48,7 @@ from uabench_hf.tasks.ship_noise.experiments.recording import (
 from uabench_hf.tasks.ship_noise.experiments.train import own_trial, resumed_protocol
 from uabench_hf.tasks.ship_noise.scores.assessment import AT_RANDOM, CONSTANT
 from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
-from uabench_hf.tasks.ship_noise.trained import TrainedModel
+from uabench_hf.tasks.ship_noise.trained import TrainedModel, augmentations_by_model
 
 MOST_SEGMENTS = 300_000
 """Of more, each recording is thinned evenly, which bounds the time and the memory."""
@@ -212,6 +212,7 @@ def plan_assessment(
         model_folder=folder,
         mapping=mapping_title(mapping),
         others={name: other.identity() for name, other in others.items()},
+        augmented_elsewhere=augmentations_by_model(others),
         segment_step=step,
         may_leak=may_leak,
         caveats=caveats,

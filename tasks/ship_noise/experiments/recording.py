@@ -22,7 +22,7 @@ from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 
 # A later command may change these: they add rows, or only say how the rows are shown.
 _FREE_SETTINGS = {"trials", "own_controls", "window_s", "counts", "may_leak"}
-_FREE_SETTINGS |= {"caveats", "target_caveats", "left_out"}
+_FREE_SETTINGS |= {"caveats", "target_caveats", "left_out", "augmented_elsewhere"}
 
 
 @dataclass(frozen=True)

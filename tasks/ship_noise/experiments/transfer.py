@@ -23,7 +23,7 @@ from uabench_hf.tasks.ship_noise.diagnostics.caveats import band_caveats
 from uabench_hf.tasks.ship_noise.experiments.recording import Plan
 from uabench_hf.tasks.ship_noise.experiments.train import check_can_adapt
 from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
-from uabench_hf.tasks.ship_noise.trained import TrainedModel, model_title
+from uabench_hf.tasks.ship_noise.trained import TrainedModel, augmentations_by_model, model_title
 
 
 def _target_names(models: Mapping[str, TrainedModel], folder: DatasetFolder) -> list[str]:
@@ -44,6 +44,33 @@ def _target_names(models: Mapping[str, TrainedModel], folder: DatasetFolder) -> 
     return names
 
 
+def _joint_classes(maps: Sequence[LabelMap], targets: Sequence[LabelMap]) -> LabelMap | None:
+    """Join the runs' label maps, if their sheets give every library the same classes."""
+    names = " and ".join(dict.fromkeys(each.name for each in maps))
+    joint = LabelMap(name=names, configs=[config for each in maps for config in each.configs])
+    are_alike = all(
+        each.name.startswith("file ") and {*each.classes} == {*joint.classes} for each in maps
+    )
+    agree = all(each.class_of == joint.class_of(each.name) for each in joint.configs)
+    return joint if are_alike and agree and all(joint.class_of(t.title) for t in targets) else None
+
+
+def _default_mapping(
+    maps: Sequence[LabelMap], targets: Sequence[LabelMap], uses_all: bool
+) -> str | LabelMap:
+    """Return the runs' own classes, unless the paper's procedure, split and mapping, applies."""
+    if (joint := _joint_classes(maps, targets)) is None:
+        return DEFAULT_MAPPING
+    trials = [Trial.between("", own, target, DEFAULT_MAPPING) for own in maps for target in targets]
+    if uses_all or not any(each.classes for each in trials if not each.in_library):
+        return joint
+    note(
+        "On the frozen test split, libraries are compared on the paper's shared classes. To use "
+        f"those of {joint.name}, give that sheet as --mapping, or add --split all."
+    )
+    return DEFAULT_MAPPING
+
+
 def _if_evaluable(trial: Trial, segments: list[Segment]) -> list[Segment] | str:
     if {each.label for each in segments}.isdisjoint(trial.mapped_labels):
         return f"the test split has no {' or '.join(trial.classes)}"
@@ -51,11 +78,14 @@ def _if_evaluable(trial: Trial, segments: list[Segment]) -> list[Segment] | str:
 
 
 def _fair_segments(
-    model: TrainedModel, trial: Trial, target: Sources, uses_all: bool, mapping: str
+    model: TrainedModel, trial: Trial, target: Sources, uses_all: bool, title: str
 ) -> list[Segment] | str:
-    """Return the segments that a model can fairly be tested on, or else why there are none."""
+    """Return the segments that a model can fairly be tested on, or else why there are none.
+
+    `title` names the mapping.
+    """
     if trial.in_library:
-        if ExperimentSettings.of(model.run.info).protocol.uses_frozen_split:
+        if model.settings.protocol.uses_frozen_split:
             return _if_evaluable(trial, in_split(target, "test"))
         return "the model was not trained on the frozen split, so it knows test recordings"
     if model.label_map.shares_corpus(LabelMap.of(target.infos)):
@@ -69,7 +99,6 @@ def _fair_segments(
     if heard and not (uses_all and unheard):
         return f"the model was trained on {is_heard.sum():,} of the test segments"
     if not trial.classes:
-        title = mapping_title(mapping)
         return f"they have no shared classes under the mapping {title} (--mapping chooses another)"
     return _if_evaluable(trial, unheard)
 
@@ -79,32 +108,29 @@ def plan_transfer(
     extra_targets: Sequence[str],
     folder: DatasetFolder,
     *,
-    mapping: str,
+    mapping: str | None,
     uses_all: bool,
     adapts: bool,
     named: Sequence[KnownClassifier],
 ) -> Plan:
-    sheets = {each.label_map.name for each in models.values()}
-    if mapping == DEFAULT_MAPPING and len(sheets) == 1 and min(sheets).startswith("file "):
-        note(
-            f"Libraries are compared on the paper's shared classes. To use the classes of "
-            f"{min(sheets)}, give that sheet as --mapping too."
-        )
     names = [*_target_names(models, folder), *extra_targets]
     targets = [Sources.of([config]) for config in (open_configs(folder, names) if names else ())]
     front_end = common_front_end(
         {name: each.front_end for name, each in models.items()}
         | {each.title: each.front_end for each in targets}
     )
+    label_maps = [LabelMap.of(each.infos) for each in targets]
+    trained_maps = [each.label_map for each in models.values()]
+    shared = _default_mapping(trained_maps, label_maps, uses_all) if mapping is None else mapping
+    shared_title = shared.name if isinstance(shared, LabelMap) else mapping_title(shared)
     experiments, left_out, caveats = [], [], [c for each in targets for c in band_caveats(each)]
     for name, model in models.items():
         classifier = model.load(named)
         if adapts:
             check_can_adapt(classifier)
-        for target in targets:
-            labels = LabelMap.of(target.infos)
-            trial = Trial.between(name, model.label_map, labels, mapping)
-            segments = _fair_segments(model, trial, target, uses_all, mapping)
+        for target, labels in zip(targets, label_maps, strict=True):
+            trial = Trial.between(name, model.label_map, labels, shared)
+            segments = _fair_segments(model, trial, target, uses_all, shared_title)
             if isinstance(segments, str):
                 left_out.append(f"{name} on {target.title}, as {segments}.")
                 continue
@@ -131,7 +157,8 @@ def plan_transfer(
         front_end=front_end.stored(),
         trials=[each.trials[0] for each in experiments],
         protocol=Protocol(split=EVERY_SEGMENT if uses_all else None),
-        mapping=mapping_title(mapping),
+        mapping=shared_title,
+        augmented_elsewhere=augmentations_by_model(models),
         caveats=caveats,
         left_out=left_out,
         target_caveats={t.title: own for t in targets if (own := cut_caveats(t.infos[0], None))},

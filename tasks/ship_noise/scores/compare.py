@@ -33,11 +33,11 @@ def task_title(trial: Trial, settings: ExperimentSettings) -> str:
 
 def marks_of(trial: Trial, settings: ExperimentSettings) -> list[str]:
     """Return what sets a model's scores apart from those of an ordinary run."""
-    is_augmented = bool(settings.augmentations) and trial.model not in settings.others
+    augmentations = settings.augmentations_of(trial)
     marks = {
         "self-reported": settings.self_reported,
         "adapted": trial.adapts,
-        f"augment {'+'.join(settings.augmentations)}": is_augmented,
+        f"augment {'+'.join(augmentations)}": bool(augmentations),
         f"1 in {settings.segment_step} segments": settings.segment_step > 1,
     }
     return [mark for mark, holds in marks.items() if holds and mark not in trial.model]

@@ -164,6 +164,22 @@ def test_a_model_adapts_to_one_site_at_a_time_and_only_when_asked(data, spy, tmp
         ships.train("south", model=Nearest(), adapt=True, data=data, out=tmp_path / "none")
 
 
+def test_an_augmented_model_is_ranked_apart_wherever_it_is_tested(data, tmp_path):
+    runs = []
+    for name, augments in {"plain": [], "other": ["channel"]}.items():
+        task = {"name": name, "model": Nearest(), "data": data}
+        trained = ships.train("north", augments=augments, out=tmp_path / name, **task)
+        task |= {"targets": ["south"], "mapping": "auto", "out": tmp_path / f"{name}-moved"}
+        runs += [trained, ships.transfer(trained, **task)]
+    entries = uabench_hf.leaderboard(runs, data=data).entries
+    assert {(e["model"], e["config"], "augmented" in e["protocol"]) for e in entries} == {
+        (name, config, name == "other")
+        for name in ("plain", "other")
+        for config in ("north", "south")
+    }
+    assert "other (augment channel)" in uabench_hf.render_report(runs[-1].path)
+
+
 def test_adapt_takes_any_model(data, spy, tmp_path):
     task = {"seeds": 1, "mapping": "auto", "data": data}
     run = ships.adapt("north", "south", model=Bands(), out=tmp_path / "probe", **task)
@@ -171,6 +187,16 @@ def test_adapt_takes_any_model(data, spy, tmp_path):
     ships.adapt("north", "south", model=spy, methods=["adapt"], out=tmp_path / "own", **task)
     [fit] = spy.fits
     assert fit.adapted and fit.tested.isdisjoint(set().union(*fit.adapted))
+
+
+def test_adapt_asks_for_a_validation_split_only_if_the_model_uses_one(spy, tmp_path):
+    for seed, name in enumerate(["east", "west"]):
+        assert "validation" not in import_boats(tmp_path, name, KINDS[:6], seed=seed).info.splits
+    task = {"seeds": 1, "mapping": "auto", "data": tmp_path / "data"}
+    run = ships.adapt("east", "west", model=Bands(), out=tmp_path / "probe", **task)
+    assert list(run.metrics["methods"]) == ["source-only", "standardise", "oracle"]
+    with pytest.raises(UABenchError, match="east has no validation split"):
+        ships.adapt("east", "west", model=spy, out=tmp_path / "own", **task)
 
 
 def test_shots_are_whole_recordings_that_methods_share_and_never_test(data, spy, tmp_path):

@@ -118,6 +118,40 @@ def test_transfer_on_all_leaves_out_only_what_the_model_heard(tmp_path):
     assert sorted(moved["recording"]) == [f"{at:03d}" for at in range(12, 24)]
 
 
+def test_runs_that_share_a_class_sheet_transfer_on_its_classes(waters, tmp_path):
+    task = {"model": Nearest(), "classes": waters / "classes.csv"}
+    runs = [train(waters, name, tmp_path / name, **task) for name in ("bay", "fjord")]
+
+    def moved(out, runs=runs, **options):
+        where = {"data": waters / "data", "out": tmp_path / out}
+        return ships.transfer(runs, model=Nearest(), **where, **options).metrics
+
+    assert moved("default") == moved("named", mapping=waters / "classes.csv")
+    with pytest.raises(UABenchError, match="no shared classes under the mapping paper"):
+        moved("paper", mapping="paper")
+    # Here the sheet says nothing of a target, and here two runs disagree about the bay.
+    assert moved("target", targets=["tugs", "copy"], split="all")["mapping"] == "paper"
+    (tmp_path / "swapped.csv").write_text("label,class\ntug,fast\nmotorboat,slow\n")
+    other = train(
+        waters, "bay", tmp_path / "other", model="quick", classes=tmp_path / "swapped.csv"
+    )
+    with pytest.raises(UABenchError, match="no shared classes under the mapping paper"):
+        moved("disagreeing", [*runs, other])
+
+
+def test_on_the_frozen_split_the_papers_mapping_comes_before_a_class_sheet(tmp_path):
+    (tmp_path / "speed.csv").write_text("label,class\ntug,slow\nmotorboat,fast\n")
+    task = {"model": Nearest(), "classes": tmp_path / "speed.csv"}
+    runs = []
+    for seed, name in enumerate(["bay", "port"]):
+        import_boats(tmp_path, name, KINDS[:6], seed=seed)
+        runs.append(train(tmp_path, name, tmp_path / name, **task))
+    for split, mapping in {"test": "paper", "all": "file speed.csv"}.items():
+        where = {"data": tmp_path / "data", "out": tmp_path / split}
+        moved = ships.transfer(runs, model=Nearest(), split=split, **where)
+        assert moved.metrics["mapping"] == mapping
+
+
 def test_a_run_of_several_configs_has_windows_and_transfers(waters, tmp_path):
     # The fjord gives only its tugs a class, and "tugs" is a third library.
     (tmp_path / "classes.csv").write_text(SHEET.replace("skiff,fast", "skiff,"))
