@@ -8,11 +8,9 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from fractions import Fraction
 from typing import Literal
 
-import numpy as np
-from scipy import sparse
-
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.dataset_scripts.ships.library import Recording, label_key
+from uabench_hf.grouping import tied_groups
 
 GroupBy = Literal["recording", "vessel", "day", "site"]
 
@@ -36,26 +34,13 @@ def merge_groups(
     Recordings that share audio, given as (recording_id, fingerprint) pairs, are one group. So are
     those that share a vessel, day or site, when grouping by it; such a group is named after it.
     """
-    if not recordings:
-        return {}
     names = [
         (recording.recording_id, f"{group_by} {value}")
         for recording in recordings
         if (value := grouping_value(recording, group_by))
     ]
-    ids = sorted({recording.recording_id for recording in recordings})
-    node: dict[Hashable, int] = {recording_id: at for at, recording_id in enumerate(ids)}
-    ties = [(node[id_], node.setdefault((tie,), len(node))) for id_, tie in (*names, *same_audio)]
-    ends = np.array(ties, int).reshape(-1, 2).T
-    graph = sparse.coo_array((np.ones(len(ties), bool), tuple(ends)), shape=(len(node), len(node)))
-    component = sparse.csgraph.connected_components(graph, directed=False)[1].tolist()
-    name_of: dict[int, str] = {}
-    for recording_id, name in [
-        *sorted(names, key=lambda pair: pair[1]),
-        *zip(ids, ids, strict=True),
-    ]:
-        name_of.setdefault(component[node[recording_id]], name)
-    return {recording_id: name_of[component[node[recording_id]]] for recording_id in ids}
+    alone = [(each.recording_id, ("itself", each.recording_id)) for each in recordings]
+    return tied_groups([*alone, *same_audio], names)
 
 
 def quotas(groups: int) -> dict[str, int]:

@@ -1,13 +1,13 @@
 """Fitting one model of an experiment, and turning its scores into rows."""
 
 import copy
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from uabench_hf.arrays import Floats
+from uabench_hf.grouping import by_key
 from uabench_hf.model_adapters.classifiers.base import KnownClassifier
 from uabench_hf.tasks.classification.experiment import Fit
 from uabench_hf.tasks.classification.rows import Answer, AnswerRow, answer_row
@@ -24,11 +24,8 @@ def fitted_model(fit: Fit, workspace: Path | None = None) -> KnownClassifier:
 def _scores(fit: Fit, trial: Trial, model: KnownClassifier, tested: Sequence[Segment]) -> Floats:
     if not trial.adapts:
         return model.scores(fit.clips_under(trial, tested))
-    places_at: dict[str | None, list[int]] = defaultdict(list)
-    for at, segment in enumerate(tested):
-        places_at[segment.site].append(at)
     scores = np.empty((len(tested), len(model.card.classes)))
-    for site, places in places_at.items():
+    for site, places in by_key(range(len(tested)), lambda at: tested[at].site).items():
         own = [tested[at] for at in places]
         unlabelled = [each for each in fit.partition.unlabelled if each.site == site] or own
         adapted = copy.copy(model)

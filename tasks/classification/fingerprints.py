@@ -8,14 +8,12 @@ of the same file. A cut from a re-saved copy of that file is not.
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from uabench_hf.arrays import Bools, Ints
-from uabench_hf.dataset_scripts.ships.library import Recording
-from uabench_hf.dataset_scripts.ships.splits import merge_groups
 from uabench_hf.files import write_atomically
+from uabench_hf.grouping import tied_groups
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.classification.clips import SegmentAudio
 from uabench_hf.tasks.classification.segments import Segment
@@ -65,7 +63,7 @@ def with_shared_audio(
         if len({config for config, _ in held}) > 1
         for config, recording in held
     ]
-    name_of = merge_groups([Recording(name, Path(), "") for name, _ in ties], "recording", ties)
+    name_of = tied_groups(ties)
     return [
         replace(each, shared_audio=name_of.get(f"{each.config}/{each.recording}"))
         for each in segments

@@ -1,12 +1,13 @@
 """One answer for a recording, or for a window of it, from the answers of its segments."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
 import numpy as np
 
+from uabench_hf.grouping import by_key
 from uabench_hf.tasks.classification.rows import AnswerField, AnswerRow
 from uabench_hf.tasks.classification.trial import Trial
 
@@ -28,13 +29,14 @@ def _vote(trial: Trial, rows: Sequence[AnswerRow], field: AnswerField) -> str:
 
     Confidence has no say, since a sheet of predictions and a leaderboard entry have none.
     """
-    # Source classes that mean the same shared class vote together.
-    by_meaning: dict[tuple[bool, str], list[AnswerRow]] = defaultdict(list)
-    for row in rows:
+
+    def meaning_of(row: AnswerRow) -> tuple[bool, str]:
+        """Source classes that mean the same shared class vote together."""
         answer = row.get(field) or ""
         shared = trial.answers.get(answer)
-        by_meaning[shared is None, shared or answer].append(row)
-    winners = max(by_meaning.values(), key=len)
+        return shared is None, shared or answer
+
+    winners = max(by_key(rows, meaning_of).values(), key=len)
     return Counter(row.get(field) or "" for row in winners).most_common(1)[0][0]
 
 
@@ -48,10 +50,9 @@ def pooled_row(trial: Trial, rows: Sequence[AnswerRow]) -> AnswerRow:
 
 def recordings_of(rows: Sequence[AnswerRow]) -> list[list[AnswerRow]]:
     """Return each recording's segments of one class."""
-    members: dict[tuple[str, str, str, str], list[AnswerRow]] = defaultdict(list)
-    for row in rows:
-        recording = row.get("recording", row["group"])
-        members[row["config"], recording, row["label"], row["group"]].append(row)
+    members = by_key(
+        rows, lambda r: (r["config"], r.get("recording", r["group"]), r["label"], r["group"])
+    )
     return [members[key] for key in sorted(members)]
 
 

@@ -1,13 +1,13 @@
 """The prediction rows of ship runs, and reading them back checked."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Literal, NotRequired, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
 from uabench_hf.errors import UABenchError
+from uabench_hf.grouping import by_key
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.classification.segments import Segment
 
@@ -72,7 +72,7 @@ def answer_row(segment: Segment, condition: str, answer: Answer) -> AnswerRow:
     }
 
 
-def checked_rows(run: RunFolder, row_type: type[AnyRow]) -> list[AnyRow]:
+def rows_by_condition(run: RunFolder, row_type: type[AnyRow]) -> dict[str, list[AnyRow]]:
     """Return a complete run's rows, refusing one that lacks a field or has a wrong type."""
     rows, validate = [], TypeAdapter(row_type).validate_python
     for row in run.complete_rows():
@@ -84,11 +84,4 @@ def checked_rows(run: RunFolder, row_type: type[AnyRow]) -> list[AnyRow]:
                 f"The prediction for {row['id']} in {run.path} is damaged. {problem['loc'][0]}: "
                 f"{problem['msg']}. Delete its line, and repeat the command that made the run."
             ) from None
-    return rows
-
-
-def by_condition(rows: Iterable[AnyRow]) -> dict[str, list[AnyRow]]:
-    grouped = defaultdict(list)
-    for row in rows:
-        grouped[row["condition"]].append(row)
-    return grouped
+    return defaultdict(list, by_key(rows, lambda row: row["condition"]))

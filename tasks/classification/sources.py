@@ -3,14 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
 from uabench_hf.acoustics.front_end import FrontEnd
 from uabench_hf.dataset_scripts.ships.label_map import LabelMap
-from uabench_hf.dataset_scripts.ships.library import Recording
-from uabench_hf.dataset_scripts.ships.splits import merge_groups
 from uabench_hf.errors import UABenchError, check_limit, problem_list, unknown_name
+from uabench_hf.grouping import tied_groups
 from uabench_hf.sheets.keys import day_keys, site_key, vessel_key
 from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig, open_config
@@ -128,6 +126,9 @@ class Sources:
     def only(self, segments: Iterable[Segment]) -> Self:
         return replace(self, segments=list(segments))
 
+    def regrouped(self, group_of: Callable[[Segment], str]) -> Self:
+        return self.only(replace(each, group=group_of(each)) for each in self.segments)
+
     def labelled(self, label_map: LabelMap) -> Self:
         """Keep the segments that the map has a class for, under that class."""
         class_of = {name: label_map.class_of(name) for name in self.configs}
@@ -151,7 +152,7 @@ class Sources:
     def grouped_by(self, unit: Unit) -> Self:
         """Join the groups that share this unit. What is together already stays so."""
         if unit == "config":
-            return self.only(replace(each, group=f"config {each.config}") for each in self.segments)
+            return self.regrouped(lambda each: f"config {each.config}")
         if not any(fact_of(each, unit) for each in self.segments):
             raise UABenchError(
                 f"{self.title} does not say which {unit} any recording is of. Import it from a "
@@ -161,15 +162,14 @@ class Sources:
         def name_of(each: Segment) -> str:
             return f"{each.config}/{each.recording}" if len(self.configs) > 1 else each.recording
 
-        facts = {(name_of(each), each.vessel, each.day, each.site) for each in self.segments}
-        recordings = [
-            Recording(name, Path(), "", vessel_id=vessel, day=day, site=site)
-            for name, vessel, day, site in facts
-        ]
         ties = {(name_of(each), ("group", each.group)) for each in self.segments}
         if unit != "site":  # two sites stay apart, and the engine keeps the copies out of training
             ties |= {
                 (name_of(s), ("audio", s.shared_audio)) for s in self.segments if s.shared_audio
             }
-        group_of = merge_groups(recordings, unit, ties)
-        return self.only(replace(each, group=group_of[name_of(each)]) for each in self.segments)
+        named = () if unit == "recording" else self.segments
+        names = {
+            (name_of(each), f"{unit} {fact}") for each in named if (fact := fact_of(each, unit))
+        }
+        group_of = tied_groups(ties, names)
+        return self.regrouped(lambda each: group_of[name_of(each)])

@@ -14,6 +14,7 @@ from uabench_hf.acoustics.draws import Draws
 from uabench_hf.arrays import Bools, Ints
 from uabench_hf.errors import validating
 from uabench_hf.files import write_atomically
+from uabench_hf.grouping import by_key
 from uabench_hf.scoring.labels import GroupedLabels
 from uabench_hf.scoring.verdict import verdict_against_constant
 from uabench_hf.store.run_folder import RunFolder
@@ -71,10 +72,7 @@ def _level_and_offset(sources: Sources, segments: Sequence[Segment]) -> tuple[fl
 
 
 def find_confounds(sources: Sources) -> Confounds:
-    members: dict[tuple[str, str, str], list[Segment]] = defaultdict(list)
-    for segment in sources.segments:
-        members[segment.config, segment.recording, segment.label].append(segment)
-    every = list(members.values())
+    every = list(by_key(sources.segments, lambda s: (s.config, s.recording, s.label)).values())
     recordings = [every[at] for at in Draws("confounds").sample(len(every), _MOST_RECORDINGS)]
     labels, groups = [own[0].label for own in recordings], [own[0].group for own in recordings]
     if len(set(labels)) < 2 or len(set(groups)) < 2:

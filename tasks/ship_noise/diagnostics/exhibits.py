@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from uabench_hf.acoustics.audio import encode_flac
 from uabench_hf.acoustics.logmel import without_dc
 from uabench_hf.files import write_json
+from uabench_hf.grouping import by_key
 from uabench_hf.model_adapters.classifiers.card import mean_spectrum_db
 from uabench_hf.model_adapters.encoders.reframing import first_pieces
 from uabench_hf.store.run_clips import keep_clip
@@ -32,14 +33,6 @@ class Spectra(BaseModel):
     models: dict[str, SpectrumPair]
 
 
-def _class_spectra(sources: Sources) -> dict[str, list[float]]:
-    def spectrum_of(label: str) -> list[float]:
-        own = [each for each in sources.segments if each.label == label]
-        return mean_spectrum_db(sources.audio.clips(own), sources.front_end)
-
-    return {label: spectrum_of(label) for label in sorted({s.label for s in sources.segments})}
-
-
 def write_spectra(run: RunFolder, sources: Sources, models: Mapping[str, TrainedModel]) -> None:
     if (run.path / SPECTRA_FILE).exists():
         return
@@ -50,8 +43,11 @@ def write_spectra(run: RunFolder, sources: Sources, models: Mapping[str, Trained
         name: SpectrumPair(yours=yours[model.card.remove_dc], training=model.card.mean_spectrum_db)
         for name, model in models.items()
     }
-    spectra = Spectra(classes=_class_spectra(sources), models=pairs)
-    write_json(run.path / SPECTRA_FILE, spectra.model_dump())
+    classes = {
+        label: mean_spectrum_db(sources.audio.clips(own), sources.front_end)
+        for label, own in sorted(by_key(sources.segments, lambda each: each.label).items())
+    }
+    write_json(run.path / SPECTRA_FILE, Spectra(classes=classes, models=pairs).model_dump())
 
 
 def keep_mistakes(run: RunFolder, sources: Sources) -> None:

@@ -11,6 +11,7 @@ from uabench_hf.acoustics.logmel import log_mel, without_dc
 from uabench_hf.console import note, progress
 from uabench_hf.dataset_scripts.ships.label_map import LabelMap, mapping_title, shared_labels
 from uabench_hf.errors import check_limit
+from uabench_hf.grouping import by_key
 from uabench_hf.model_adapters.encoders.reframing import first_pieces
 from uabench_hf.store.dataset_folder import DatasetFolder
 from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo, writing_run
@@ -30,8 +31,7 @@ _BATCH_SEGMENTS = 64
 
 def _sample(segments: Sequence[Segment], seed: int) -> list[Segment]:
     sampled = []
-    for label in {segment.label for segment in segments}:
-        own = [segment for segment in segments if segment.label == label]
+    for label, own in by_key(segments, lambda each: each.label).items():
         chosen = Draws(seed, "centroid", label).sample(len(own), SEGMENTS_PER_CLASS)
         sampled += [own[at] for at in chosen]
     return sorted(sampled, key=lambda segment: segment.row)

@@ -22,7 +22,7 @@ from uabench_hf.scoring.measures import number, reference_scores
 from uabench_hf.scoring.verdict import Verdict, verdict_against_constant
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.classification.folds import assign_folds
-from uabench_hf.tasks.classification.rows import SpectrumRow, by_condition, checked_rows
+from uabench_hf.tasks.classification.rows import SpectrumRow, rows_by_condition
 from uabench_hf.tasks.ship_noise.settings import GeometrySettings
 
 DC_CONDITIONS = {"dc_kept": False, "dc_removed": True}
@@ -206,7 +206,7 @@ def _score_condition(settings: GeometrySettings, rows: Sequence[SpectrumRow]) ->
 
 
 def score_geometry(run: RunFolder) -> GeometryScores:
-    settings, rows = GeometrySettings.of(run.info), by_condition(checked_rows(run, SpectrumRow))
+    settings, rows = GeometrySettings.of(run.info), rows_by_condition(run, SpectrumRow)
     return {
         "mapping": settings.mapping,
         "conditions": {name: _score_condition(settings, rows[name]) for name in DC_CONDITIONS},

@@ -162,9 +162,7 @@ def plan_adaptation(
             "Adaptation needs two libraries with no audio in common."
         )
     # Only the target is tested, so its groups keep the names that they have in other runs.
-    sources = stored.only(
-        replace(s, group=s.group.removeprefix(f"{target}/")) for s in stored.segments
-    )
+    sources = stored.regrouped(lambda each: each.group.removeprefix(f"{target}/"))
 
     def base(seed: int) -> Experiment:
         trial = Trial.within("", target, label_map.classes, seed=seed).but(source=source)

@@ -128,9 +128,7 @@ def _leakage_experiments(
             continue
         loose = stored
         if imported_by not in ("recording", unit):
-            loose = stored.only(
-                replace(s, group=f"{s.config}/{s.recording}") for s in stored.segments
-            )
+            loose = stored.regrouped(lambda each: f"{each.config}/{each.recording}")
         experiment = replace(
             main, sources=loose.grouped_by(unit), splitter=Folds(FOLDS), trials=held_out(unit, unit)
         )

@@ -1,6 +1,6 @@
 """Scoring a sheet of predictions from anyone's own model."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -130,10 +130,9 @@ def _fold_numbers(rows: Sequence[Row]) -> dict[str, int]:
 def _check_whole_groups(
     sheet: Path, segments: Sequence[Segment], fold_of: Mapping[str, int], protocol: Protocol
 ) -> None:
-    folds_of = defaultdict(set)
-    for segment in segments:
-        folds_of[segment.group].add(fold_of[segment.id])
-    if divided := sorted(group for group, folds in folds_of.items() if len(folds) > 1):
+    places = {(segment.group, fold_of[segment.id]) for segment in segments}
+    folds_of = Counter(group for group, _ in places)
+    if divided := sorted(group for group, folds in folds_of.items() if folds > 1):
         raise UABenchError(
             f"The folds of {sheet} leak: of the groups by {protocol.group_by}, several folds share "
             f"{len(divided):,}, such as {divided[0]}. Hold each group out whole."

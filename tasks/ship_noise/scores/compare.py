@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
-from uabench_hf.dataset_scripts.ships.library import Recording
-from uabench_hf.dataset_scripts.ships.splits import merge_groups
 from uabench_hf.errors import UABenchError
+from uabench_hf.grouping import tied_groups
 from uabench_hf.scoring import measures
 from uabench_hf.scoring.measures import ReferenceScores
 from uabench_hf.store.run_folder import RunFolder
@@ -161,8 +159,7 @@ def _in_joint_groups(parts: Sequence[_Part], control: str | None) -> list[Tested
     """Give both the groups that either run keeps together, since only those are independent."""
     rows = [each.rows(control) for each in parts]
     leading, other = rows[0][0], rows[1][0]
-    pairs = {(a["group"], b["group"]) for a, b in zip(leading, other, strict=True)}
-    joint = merge_groups([Recording(ours, Path(), "") for ours, _ in pairs], "recording", pairs)
+    joint = tied_groups({(a["group"], b["group"]) for a, b in zip(leading, other, strict=True)})
 
     def as_leading(row: AnswerRow, ours: AnswerRow) -> AnswerRow:
         return {

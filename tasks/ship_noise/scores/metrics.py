@@ -8,7 +8,7 @@ import numpy as np
 from uabench_hf.scoring.intervals import Estimate
 from uabench_hf.scoring.verdict import Verdict, verdict_on_difference, without_test
 from uabench_hf.store.run_folder import RunFolder
-from uabench_hf.tasks.classification.rows import AnswerRow, by_condition, checked_rows
+from uabench_hf.tasks.classification.rows import AnswerRow, rows_by_condition
 from uabench_hf.tasks.classification.trial import Trial
 from uabench_hf.tasks.ship_noise.diagnostics.confounds import stored_confounds
 from uabench_hf.tasks.ship_noise.scores.results import (
@@ -32,7 +32,7 @@ class RunTrials:
 
     def __init__(self, run: RunFolder) -> None:
         self.settings = ExperimentSettings.of(run.info)
-        self.rows = by_condition(checked_rows(run, AnswerRow))
+        self.rows = rows_by_condition(run, AnswerRow)
         self.trials = [
             each.but(model=each.model or run.info.model_name) for each in self.settings.trials
         ]

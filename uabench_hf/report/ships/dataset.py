@@ -1,6 +1,6 @@
 """What a ship config holds: counts by class, mean spectra, and LOFAR and DEMON pictures."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
@@ -16,6 +16,7 @@ from uabench_hf.acoustics.sonar import (
     standardised,
 )
 from uabench_hf.arrays import Audio
+from uabench_hf.grouping import by_key
 from uabench_hf.model_adapters.classifiers.card import mean_spectrum_db
 from uabench_hf.model_adapters.encoders.reframing import first_pieces
 from uabench_hf.report.section import (
@@ -64,10 +65,7 @@ def _covered_s(segments: Sequence[Segment]) -> float:
 
 
 def _by_recording(segments: Sequence[Segment]) -> list[list[Segment]]:
-    members = defaultdict(list)
-    for segment in segments:
-        members[segment.recording].append(segment)
-    return sorted(members.values(), key=len)
+    return sorted(by_key(segments, lambda each: each.recording).values(), key=len)
 
 
 def _facts(segments: Sequence[Segment]) -> ClassFacts:
@@ -157,8 +155,8 @@ def _sonar_figure(at: int, config: StoredConfig, segments: Sequence[Segment]) ->
 
 def ship_dataset_report(config: StoredConfig, include_audio: bool) -> Report:
     info, segments = config.info, read_segments(config)
-    members = {name: [each for each in segments if each.label == name] for name in info.classes}
-    members = {name: own for name, own in members.items() if own}
+    by_label = by_key(segments, lambda each: each.label)
+    members = {name: by_label[name] for name in info.classes if name in by_label}
     facts = {name: _facts(own) for name, own in members.items()}
     blocks: list[Block] = [Paragraph(text) for text in (info.provenance, *info.caveats)]
     blocks += [_facts_table(facts), _spectra_figure(config, members), Heading("LOFAR and DEMON")]
