@@ -8,12 +8,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
-from operator import methodcaller
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import joblib
+from joblib.externals.loky import get_reusable_executor
 
 from uabench_hf.console import note, progress
 from uabench_hf.errors import UABenchError, require_extra
@@ -127,18 +127,17 @@ def _map_on_cluster(
                 ) from None
 
 
-class FileJob(Protocol):
-    """Writes one file atomically."""
-
-    @property
-    def path(self) -> Path: ...
-
-    @property
-    def size(self) -> int:
-        """Its share of the progress bar."""
+@dataclass(frozen=True)
+class FileJob:
+    write: Callable[[Path], None]
+    """It must be atomic."""
+    path: Path
+    size: int
+    """Its share of the progress bar."""
 
     def run(self) -> int:
-        """Write the file, and return `size`."""
+        self.write(self.path)
+        return self.size
 
 
 @dataclass(frozen=True)
@@ -147,16 +146,22 @@ class Compute:
 
     workers: int | None = None
     scheduler: str | None = None
+    in_threads: bool = False
+    """For jobs that spend their time outside Python. Each process would hold all the libraries."""
 
     def finish(self, jobs: Sequence[FileJob], description: str, unit: str) -> None:
         """Run the jobs whose file is missing; a file that exists is whole."""
-        missing = [job for job in jobs if not job.path.exists()]
+        # Workers have their own working directory.
+        missing = [replace(job, path=job.path.absolute()) for job in jobs if not job.path.exists()]
         if len(missing) < len(jobs):
             note(f"Resuming: {len(jobs) - len(missing):,} of {len(jobs):,} parts are done.")
         if self.scheduler:
-            sizes = _map_on_cluster(methodcaller("run"), missing, self.scheduler)
+            sizes = _map_on_cluster(FileJob.run, missing, self.scheduler)
+        elif self.in_threads and self.workers != 1:
+            get_reusable_executor(reuse=True).shutdown()  # idle workers would keep their memory
+            sizes = read_ahead(FileJob.run, missing, self.workers or joblib.cpu_count())
         else:
-            sizes = map_jobs(methodcaller("run"), missing, self.workers)
+            sizes = map_jobs(FileJob.run, missing, self.workers)
         with progress(None, description, sum(job.size for job in missing), unit) as bar:
             for size in sizes:
                 bar.update(size)

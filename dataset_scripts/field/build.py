@@ -3,20 +3,22 @@
 import math
 from collections.abc import Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import pyarrow.parquet as pq
 from pydantic import JsonValue
 
-from uabench_hf.console import format_bytes, note, warn
+from uabench_hf.console import warn
 from uabench_hf.dataset_scripts.citations import UA_BENCH_CITATION
 from uabench_hf.dataset_scripts.field.classes import FieldClasses, field_classes
-from uabench_hf.dataset_scripts.field.clips import EXTRA_DTYPES, LEVEL_DBFS, FieldShard
+from uabench_hf.dataset_scripts.field.clips import EXTRA_DTYPES, LEVEL_DBFS, field_rows
 from uabench_hf.dataset_scripts.field.plan import FieldPlan, plan_field
+from uabench_hf.dataset_scripts.shard_writing import PlannedShard, write_shards
 from uabench_hf.dataset_scripts.synthetic.corpus import without_prose
 from uabench_hf.dataset_scripts.synthetic.questions import questions
 from uabench_hf.errors import UABenchError
-from uabench_hf.files import check_free_space, json_sha256
+from uabench_hf.files import json_sha256
 from uabench_hf.model import SAMPLE_RATE_HZ
 from uabench_hf.parallel import Compute
 from uabench_hf.store.config_info import (
@@ -153,37 +155,22 @@ def _write(
     overwrite: bool,
 ) -> StoredConfig:
     name, schema = description.name, dialogue_schema(True, EXTRA_DTYPES, classes.taxonomy)
+    planned: dict[str, list[PlannedShard]] = {split: [] for split in plan.records}
+    for split, records in plan.records.items():
+        for start in range(0, len(records), _SHARD_CLIPS):
+            own = records[start : start + _SHARD_CLIPS]
+            rows = partial(field_rows, ships, plan.corpus, classes.taxonomy, own)
+            expected_bytes = len(own) * plan.frames * _BYTES_PER_FRAME
+            planned[split].append(PlannedShard(rows, len(own), expected_bytes))
+    clips = sum(map(len, plan.records.values()))
+    compute = Compute(1) if clips <= _SHARD_CLIPS else compute
     with writing_config(folder, name, description.digest, overwrite) as writer:
-        jobs = {
-            split: [
-                FieldShard(
-                    ships,
-                    plan.corpus,
-                    classes.taxonomy,
-                    records[start : start + _SHARD_CLIPS],
-                    schema,
-                    writer.shard_path(split, number),
-                )
-                for number, start in enumerate(range(0, len(records), _SHARD_CLIPS))
-            ]
-            for split, records in plan.records.items()
-        }
-        every_job = [job for own in jobs.values() for job in own]
-        planned = sum(job.size for job in every_job)
-        unwritten = sum(job.size for job in every_job if not job.path.exists())
-        needed_bytes = unwritten * plan.frames * _BYTES_PER_FRAME
-        note(f"{name}: {planned:,} clips, about {format_bytes(needed_bytes)} to write.")
-        check_free_space(folder.root, needed_bytes, name)
-        (Compute(1) if planned <= _SHARD_CLIPS else compute).finish(
-            every_job, f"Writing {name}", "clip"
-        )
-        written = {job.path: pq.read_metadata(job.path).num_rows for job in every_job}
-        shards = {
-            split: [job.path for job in own if written[job.path]] for split, own in jobs.items()
-        }
+        paths = write_shards(writer, name, schema, planned, compute, "clip")
+        written = {path: pq.read_metadata(path).num_rows for own in paths.values() for path in own}
+        shards = {split: [path for path in own if written[path]] for split, own in paths.items()}
         if not shards["test"]:
             raise UABenchError(f"The test split of {ships.info.name} holds only digital silence.")
-        if silent := planned - sum(written.values()):
+        if silent := clips - sum(written.values()):
             caveat = f"{silent:,} clips are left out, because their audio is digital silence."
             description = description.model_copy(update={"caveats": [caveat, *description.caveats]})
         return writer.commit(description, shards)

@@ -1,12 +1,10 @@
 """The authors' audio files: inspected first, then stored as 24-bit FLAC."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from uabench_hf.acoustics.audio import encode_flac
 from uabench_hf.acoustics.recordings import probe, stream_mono
@@ -14,7 +12,7 @@ from uabench_hf.arrays import Audio
 from uabench_hf.errors import UABenchError, check_limit
 from uabench_hf.files import file_sha256
 from uabench_hf.model import SAMPLE_RATE_HZ
-from uabench_hf.store.shards import audio_cell, write_shard
+from uabench_hf.store.shards import Row, audio_cell
 
 MAX_CLIP_S = 600
 _SMALLEST_STEP = 2.0**-23
@@ -54,21 +52,6 @@ def inspect_clip(path: Path) -> ClipFacts | str:
     return ClipFacts(len(levels), file_sha256(path), peak < _SMALLEST_STEP, onset / SAMPLE_RATE_HZ)
 
 
-@dataclass(frozen=True)
-class ClipShard:
-    rows: Sequence[dict[str, Any]]
-    files: Sequence[Path]
-    schema: pa.Schema
-    path: Path
-
-    @property
-    def size(self) -> int:
-        return len(self.rows)
-
-    def run(self) -> int:
-        rows = (
-            row | {"audio": audio_cell(row["id"], encode_flac(_samples(file), bits=24))}
-            for row, file in zip(self.rows, self.files, strict=True)
-        )
-        write_shard(self.path, self.schema, rows)
-        return self.size
+def with_clips(rows: Sequence[tuple[Row, Path]]) -> Iterator[Row]:
+    for row, file in rows:
+        yield {**row, "audio": audio_cell(row["id"], encode_flac(_samples(file), bits=24))}

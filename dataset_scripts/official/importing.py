@@ -3,17 +3,18 @@
 import json
 import shutil
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 
-from uabench_hf.console import format_bytes, note, progress, warn
+from uabench_hf.console import note, progress, warn
 from uabench_hf.dataset_scripts.citations import UA_BENCH_CITATION
 from uabench_hf.dataset_scripts.official import archive
-from uabench_hf.dataset_scripts.official.clips import ClipFacts, ClipShard, inspect_clip
+from uabench_hf.dataset_scripts.official.clips import ClipFacts, inspect_clip, with_clips
 from uabench_hf.dataset_scripts.official.layout import Manifest, find_parts
 from uabench_hf.dataset_scripts.official.manifest import (
     EXTRA_DTYPES,
@@ -23,8 +24,9 @@ from uabench_hf.dataset_scripts.official.manifest import (
     row_of,
     silence_manifest_sha256,
 )
+from uabench_hf.dataset_scripts.shard_writing import PlannedShard, write_shards
 from uabench_hf.errors import UABenchError, problem_list
-from uabench_hf.files import check_free_space, file_sha256
+from uabench_hf.files import file_sha256
 from uabench_hf.model import SAMPLE_RATE_HZ
 from uabench_hf.parallel import Compute, map_jobs
 from uabench_hf.store.config_info import ConfigDescription, check_config_name, content_digest
@@ -101,7 +103,7 @@ def _inspect(entries: Sequence[_ManifestEntry], workers: int | None) -> list[Cli
 
 def _audit(
     entries: Sequence[_ManifestEntry], facts: Sequence[ClipFacts]
-) -> tuple[dict[str, Any], list[str]]:
+) -> tuple[dict[str, JsonValue], list[str]]:
     """Return statistics and warnings. The clips in question stay, as they are the benchmark."""
     by_id = {entry.row["id"]: each for entry, each in zip(entries, facts, strict=True)}
     placements = {(entry.row["source_id"], entry.split) for entry in entries}
@@ -121,7 +123,14 @@ def _audit(
     versions = Counter(entry.row["channel_model_version"] or "not stated" for entry in entries)
     note(f"Channel model versions: {', '.join(f'{k} ({n:,})' for k, n in versions.items())}.")
     counts = {what: len(names) for what, names in suspects.items()}
-    return counts | {"channel_model_versions": dict(versions)}, warnings
+    return {**counts, "channel_model_versions": {**versions}}, warnings
+
+
+def _planned_shards(entries: Sequence[_ManifestEntry]) -> Iterator[PlannedShard]:
+    for start in range(0, len(entries), _CLIPS_PER_SHARD):
+        rows = [(each.row, each.file) for each in entries[start : start + _CLIPS_PER_SHARD]]
+        frames = sum(row["frames"] for row, _ in rows)
+        yield PlannedShard(partial(with_clips, rows), len(rows), frames * _STORED_BYTES_PER_FRAME)
 
 
 def _import_part(
@@ -161,38 +170,28 @@ def _import_part(
     if stored := already_stored(folder, name, digest, overwrite):
         return stored
 
-    needed_bytes = _STORED_BYTES_PER_FRAME * sum(each.frames for each in facts)
-    note(f"{name}: {len(entries):,} rows, about {format_bytes(needed_bytes)} to write.")
-    check_free_space(folder.root, needed_bytes, name)
-    schema = dialogue_schema(True, EXTRA_DTYPES)
+    description = ConfigDescription(
+        name=name,
+        kind="dialogue",
+        origin="imported",
+        digest=digest,
+        provenance="The UA-Bench authors' synthetic clips and questions, imported unchanged "
+        "apart from storing the audio as 24-bit FLAC.",
+        classes=list(L3_NAMES),
+        redistributable=False,
+        licence="None is stated for the data; ask its authors.",
+        citations=[UA_BENCH_CITATION],
+        caveats=warnings,
+        settings=settings,
+        statistics=statistics,
+    )
     by_split = {split: [each for each in entries if each.split == split] for split in manifests}
+    ids = {split: [each.row["id"] for each in members] for split, members in by_split.items()}
+    manifest = OfficialSplitManifest(config=name, part=part, digest=digest, splits=ids)
+    shards = {split: list(_planned_shards(members)) for split, members in by_split.items()}
+    schema = dialogue_schema(True, EXTRA_DTYPES)
     with writing_config(folder, name, digest, overwrite) as writer:
-        jobs: dict[str, list[ClipShard]] = {split: [] for split in by_split}
-        for split, members in by_split.items():
-            for at, start in enumerate(range(0, len(members), _CLIPS_PER_SHARD)):
-                some = members[start : start + _CLIPS_PER_SHARD]
-                rows, files = [each.row for each in some], [each.file for each in some]
-                jobs[split].append(ClipShard(rows, files, schema, writer.shard_path(split, at)))
-        every_job = [job for each in jobs.values() for job in each]
-        Compute(workers).finish(every_job, f"Writing {name}", "clip")
-        description = ConfigDescription(
-            name=name,
-            kind="dialogue",
-            origin="imported",
-            digest=digest,
-            provenance="The UA-Bench authors' synthetic clips and questions, imported unchanged "
-            "apart from storing the audio as 24-bit FLAC.",
-            classes=list(L3_NAMES),
-            redistributable=False,
-            licence="None is stated for the data; ask its authors.",
-            citations=[UA_BENCH_CITATION],
-            caveats=warnings,
-            settings=settings,
-            statistics=statistics,
-        )
-        ids = {split: [each.row["id"] for each in members] for split, members in by_split.items()}
-        manifest = OfficialSplitManifest(config=name, part=part, digest=digest, splits=ids)
-        paths = {split: [job.path for job in each] for split, each in jobs.items()}
+        paths = write_shards(writer, name, schema, shards, Compute(workers), "row")
         return writer.commit(description, paths, json.dumps(manifest.model_dump()))
 
 
@@ -214,7 +213,6 @@ def import_official(
     source = path or archive.download()
     if not source.exists():
         raise UABenchError(f"{source} does not exist.")
-    folder = LocalFolder(folder.root.resolve())
     with writing_config(folder, f"{name}.unpacked", "archive", overwrite=True) as scratch:
         try:
             root = source.parent if source.suffix == ".jsonl" else source

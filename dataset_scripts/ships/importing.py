@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from uabench_hf.console import format_bytes, note, progress, warn
+from uabench_hf.console import note, warn
 from uabench_hf.dataset_scripts.annotations.annotation import some
+from uabench_hf.dataset_scripts.shard_writing import write_shards
 from uabench_hf.dataset_scripts.ships.audit import statistics_of, warnings_of
 from uabench_hf.dataset_scripts.ships.cut_clips import with_sources
 from uabench_hf.dataset_scripts.ships.library import Library, Listing, Recording, relative_name
@@ -22,17 +23,15 @@ from uabench_hf.dataset_scripts.ships.plan import (
     ungroupable,
 )
 from uabench_hf.dataset_scripts.ships.scan import scan, with_unique_keys
-from uabench_hf.dataset_scripts.ships.segmenting import ShardWriter, plan_shards
+from uabench_hf.dataset_scripts.ships.segmenting import Segmenter
 from uabench_hf.errors import UABenchError, problem_list
-from uabench_hf.files import check_free_space, json_sha256
-from uabench_hf.parallel import map_jobs
+from uabench_hf.files import json_sha256
+from uabench_hf.parallel import Compute
 from uabench_hf.store.config_info import SPLITS, ConfigDescription, check_config_name
 from uabench_hf.store.config_writer import already_stored, announce_stored, writing_config
 from uabench_hf.store.dataset_folder import LocalFolder, StoredConfig
 from uabench_hf.store.ship_segments import ship_features
 
-# FLAC keeps about 18 of the 24 bits of a typical recording.
-_BYTES_PER_SAMPLE = 18 / 8
 # Less audio than this is imported before other processes could start.
 _PARALLEL_BYTES = 100 << 20
 _NOT_THE_PAPERS_SPLIT = "This split is not the paper's, whose rule was not published."
@@ -115,41 +114,22 @@ def _store(
     manifest: str,
     options: ImportOptions,
 ) -> StoredConfig:
-    segments = sum(item.scanned.segments for item in placed)
-    front_end = placed[0].scanned.front_end
-    size_bytes = round(segments * front_end.segment_samples * _BYTES_PER_SAMPLE)
-    note(f"Writing {description.name}: {segments:,} segments, about {format_bytes(size_bytes)}")
-    write = ShardWriter(
-        root,
-        ship_features(description.classes, front_end.sample_rate_hz).arrow_schema,
-        description.classes,
-        description.settings["shared_labels"],
-        description.settings["channel"],
-    )
-    with writing_config(folder, description.name, description.digest, options.overwrite) as writer:
+    name, classes, settings = description.name, description.classes, description.settings
+    schema = ship_features(classes, placed[0].scanned.front_end.sample_rate_hz).arrow_schema
+    segmenter = Segmenter(root, classes, settings["shared_labels"], settings["channel"])
+    shards = {
+        split: list(segmenter.plan_shards([item for item in placed if item.split == split]))
+        for split in SPLITS
+    }
+    with writing_config(folder, name, description.digest, options.overwrite) as writer:
         # An interrupted attempt's shards serve only if what the digest leaves out is the same too.
         sources = [relative_name(item.recording.path, root) for item in placed]
         attempt = writer.staging / json_sha256([description.model_dump(), sources])
         if not attempt.exists():
             shutil.rmtree(writer.staging)
             attempt.mkdir(parents=True)
-        staged_bytes = sum(path.stat().st_size for path in writer.staging.glob("[!.]*.parquet"))
-        check_free_space(folder.root, size_bytes - staged_bytes, description.name)
-        jobs = {
-            split: [
-                (writer.shard_path(split, number), pieces)
-                for number, pieces in enumerate(
-                    plan_shards([item for item in placed if item.split == split])
-                )
-            ]
-            for split in SPLITS
-        }
-        with progress(None, "Importing", segments, "segment") as bar:
-            every_job = [job for split in SPLITS for job in jobs[split]]
-            for written in map_jobs(write, every_job, options.workers):
-                bar.update(written)
-        shards = {split: [path for path, _ in jobs[split]] for split in SPLITS}
-        return writer.commit(description, shards, split_manifest=manifest)
+        paths = write_shards(writer, name, schema, shards, Compute(options.workers), "segment")
+        return writer.commit(description, paths, split_manifest=manifest)
 
 
 def _stored_already(

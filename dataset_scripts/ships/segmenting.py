@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
-
-import pyarrow as pa
 
 from uabench_hf.acoustics.front_end import PAPER_FRONT_END
 from uabench_hf.acoustics.recordings import CutSegment, cut_segments, stream_resampled
 from uabench_hf.arrays import Audio
+from uabench_hf.dataset_scripts.shard_writing import PlannedShard
 from uabench_hf.dataset_scripts.ships.library import relative_name
 from uabench_hf.dataset_scripts.ships.plan import Placed
-from uabench_hf.store.shards import Row, audio_cell, write_shard
+from uabench_hf.store.shards import Row, audio_cell
 from uabench_hf.store.ship_segments import clip_name, encode_segment
 
 SHARD_SEGMENTS = 1200
@@ -20,6 +20,8 @@ SHARD_SEGMENTS = 1200
 
 # Read this far beyond both ends of a piece, so that the resampler settles outside it.
 _MARGIN_S = 3
+# FLAC keeps about 18 of the 24 bits of a typical recording.
+_BYTES_PER_SAMPLE = 18 / 8
 
 
 def _without_first(samples: int, blocks: Iterable[Audio]) -> Iterator[Audio]:
@@ -37,18 +39,11 @@ class ShardPiece:
 
 
 @dataclass(frozen=True)
-class ShardWriter:
+class Segmenter:
     root: Path
-    schema: pa.Schema
     classes: Sequence[str]
     shared_labels: Mapping[str, str | None]
     channel: int | None
-
-    def __call__(self, job: tuple[Path, Sequence[ShardPiece]]) -> int:
-        path, pieces = job
-        if not path.exists():
-            write_shard(path, self.schema, (row for piece in pieces for row in self._rows(piece)))
-        return sum(len(piece.numbers) for piece in pieces)
 
     def _segments(self, piece: ShardPiece) -> Iterator[CutSegment]:
         scanned = piece.placed.scanned
@@ -92,8 +87,18 @@ class ShardWriter:
                 "gain": gain,
             }
 
+    def _shard_rows(self, pieces: Sequence[ShardPiece]) -> Iterator[Row]:
+        return (row for piece in pieces for row in self._rows(piece))
 
-def plan_shards(placed: Sequence[Placed]) -> list[list[ShardPiece]]:
+    def plan_shards(self, placed: Sequence[Placed]) -> Iterator[PlannedShard]:
+        for pieces in _packed(placed):
+            segments = sum(len(piece.numbers) for piece in pieces)
+            samples = segments * pieces[0].placed.scanned.front_end.segment_samples
+            rows = partial(self._shard_rows, pieces)
+            yield PlannedShard(rows, segments, samples * _BYTES_PER_SAMPLE)
+
+
+def _packed(placed: Sequence[Placed]) -> list[list[ShardPiece]]:
     """Pack one split's recordings into shards, in a way that the number of workers cannot alter."""
     shards: list[list[ShardPiece]] = []
     shard_samples = SHARD_SEGMENTS * PAPER_FRONT_END.segment_samples

@@ -6,6 +6,7 @@ plausible, and none is fitted to a recording. They let anyone run the transfer e
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,8 +28,8 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.files import check_free_space, scratch_folder
 from uabench_hf.model import SAMPLE_RATE_HZ
 from uabench_hf.parallel import map_jobs
-from uabench_hf.store.config_info import check_config_name
-from uabench_hf.store.config_writer import already_stored, announce_stored, repaired_index
+from uabench_hf.store.config_info import ConfigInfo, check_config_name
+from uabench_hf.store.config_writer import announce_stored, stored_with
 from uabench_hf.store.dataset_folder import LocalFolder, StoredConfig
 
 GENERATOR_VERSION = 1
@@ -217,12 +218,9 @@ def _library(water: str, seed: int, per_class: int) -> Library:
     )
 
 
-def _built_before(folder: LocalFolder, name: str, library: Library) -> StoredConfig | None:
-    for info in repaired_index(folder).configs:
-        made_by = (info.settings.get("library"), info.settings.get("generator"))
-        if info.name == name and made_by == (library.name, library.generator):
-            return already_stored(folder, name, info.digest, overwrite=False)
-    return None
+def _is_made_by(library: Library, info: ConfigInfo) -> bool:
+    made_by = (info.settings.get("library"), info.settings.get("generator"))
+    return made_by == (library.name, library.generator)
 
 
 def build_waters(
@@ -246,7 +244,7 @@ def build_waters(
         suffix = "" if per_class == RECORDINGS_PER_CLASS else f"-scale{scale:g}"
         config_name = library.name + suffix if name is None else f"{name}-{water}"
         check_config_name(config_name)
-        if not overwrite and (stored := _built_before(folder, config_name, library)):
+        if stored := stored_with(folder, config_name, partial(_is_made_by, library), overwrite):
             announce_stored(folder, stored)
             configs.append(stored)
             continue

@@ -2,35 +2,33 @@
 
 import re
 import shutil
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
+from pydantic import JsonValue
 
 from uabench_hf.arrays import Ints
-from uabench_hf.console import format_bytes, note
+from uabench_hf.console import note
 from uabench_hf.dataset_scripts.citations import UA_BENCH_CITATION
+from uabench_hf.dataset_scripts.shard_writing import write_shards
 from uabench_hf.dataset_scripts.synthetic import OWN_PROFILES
 from uabench_hf.dataset_scripts.synthetic.corpus import Corpus, without_prose
-from uabench_hf.dataset_scripts.synthetic.plan import PARAMETER_DTYPES, PlanJob
-from uabench_hf.dataset_scripts.synthetic.plan_files import PlanFiles, unpack_plan
+from uabench_hf.dataset_scripts.synthetic.plan import PARAMETER_DTYPES
+from uabench_hf.dataset_scripts.synthetic.plan_files import PlanFiles, open_plan, write_part
 from uabench_hf.dataset_scripts.synthetic.profiles import read_profiles
 from uabench_hf.dataset_scripts.synthetic.recipe_file import BUILT_IN, load_recipe
 from uabench_hf.dataset_scripts.synthetic.selection import evaluation_rows, split_rows
-from uabench_hf.dataset_scripts.synthetic.shard_jobs import (
-    PCM_BYTES_PER_FRAME,
-    ShardJob,
-    cut_into_shards,
-    digest_of,
-)
+from uabench_hf.dataset_scripts.synthetic.shards import digest_of, plan_shards
 from uabench_hf.errors import UABenchError, check_limit, require_extra, unknown_name
 from uabench_hf.files import check_free_space, json_sha256
-from uabench_hf.parallel import Compute
-from uabench_hf.store.config_info import ConfigDescription, check_config_name
+from uabench_hf.parallel import Compute, FileJob
+from uabench_hf.store.config_info import ConfigDescription, ConfigInfo, check_config_name
 from uabench_hf.store.config_writer import (
     already_stored,
     announce_stored,
-    repaired_index,
+    stored_with,
     writing_config,
 )
 from uabench_hf.store.dataset_folder import LocalFolder, StoredConfig
@@ -42,8 +40,6 @@ MAX_RECORDS = 10_000_000
 
 # A job takes about a second with the eigenray solver, and about ten with BELLHOP.
 _SOURCES_PER_JOB = {"eigenray": 2000, "bellhop": 16}
-_FLAC_SHARE = 0.8
-_INDEX_BYTES_PER_ROW = 300
 _PLAN_BYTES_PER_ROW = 1300
 
 
@@ -99,19 +95,16 @@ def plan_corpus(corpus: Corpus, staging: Path, compute: Compute) -> tuple[pa.Tab
     for leaf in LEAVES:
         numbers = range(1, corpus.source_count(leaf) + 1)
         for start in range(0, len(numbers), step):
-            path = staging / f"{leaf.id_prefix}-{start:08d}.parquet"
-            jobs.append(PlanJob(corpus, leaf, numbers[start : start + step], path))
+            own = numbers[start : start + step]
+            path = staging.absolute() / f"{leaf.id_prefix}-{start:08d}.ipc"
+            jobs.append(FileJob(partial(write_part, corpus, leaf, own), path, len(own)))
     channels = sum(job.size for job in jobs) * corpus.recipe.channel.per_source
-    for unpacked in staging.glob("*.arrow"):  # by an earlier attempt
-        unpacked.unlink()
     check_free_space(staging, channels * _PLAN_BYTES_PER_ROW, "the corpus's plan")
-    # Compiles the solver once, where each worker would otherwise do so.
-    corpus.realizations(LEAVES[-1], 1)
     compute.finish(jobs, "Planning", "source")
-    return unpack_plan([job.path for job in jobs])
+    return open_plan([job.path for job in jobs])
 
 
-def _statistics(corpus: Corpus, plan: pa.Table, train: Ints) -> dict[str, Any]:
+def _statistics(corpus: Corpus, plan: pa.Table, train: Ints) -> dict[str, JsonValue]:
     attempts = sum(map(corpus.source_count, LEAVES)) * corpus.recipe.channel.per_source
     sources = plan.select(["l3", "source_id"]).take(train).to_pandas().groupby("l3")["source_id"]
     return {
@@ -121,54 +114,67 @@ def _statistics(corpus: Corpus, plan: pa.Table, train: Ints) -> dict[str, Any]:
     }
 
 
-def _write_config(
+def _describe(
+    corpus: Corpus, base: str, part: str, digest: str, statistics: dict[str, JsonValue]
+) -> ConfigDescription:
+    return ConfigDescription(
+        name=f"{base}-{part}",
+        kind="dialogue",
+        origin="generated",
+        digest=digest,
+        provenance=f"{corpus.recipe.description} This is generated audio, not the UA-Bench "
+        f"authors' data: seed {corpus.seed}, scale {corpus.scale:g}, {corpus.engine} engine.",
+        classes=list(L3_NAMES),
+        redistributable=True,
+        licence="Apache-2.0",
+        has_audio=part != "index",
+        citations=[UA_BENCH_CITATION],
+        caveats=corpus.recipe.caveats,
+        settings=corpus.settings(),
+        statistics=statistics,
+    )
+
+
+def _build_parts(
     folder: LocalFolder,
     corpus: Corpus,
-    plan: pa.Table,
-    files: PlanFiles,
-    splits: dict[str, Ints],
-    description: ConfigDescription,
+    base: str,
+    parts: list[str],
     compute: Compute,
     overwrite: bool,
-) -> StoredConfig:
-    name, with_audio = description.name, description.has_audio
-    if stored := already_stored(folder, name, description.digest, overwrite):
-        return stored
-    schema = dialogue_schema(with_audio, PARAMETER_DTYPES)
-    with writing_config(folder, name, description.digest, overwrite) as writer:
-        jobs = {
-            split: [
-                ShardJob(corpus, files, part, schema, writer.shard_path(split, at))
-                for at, part in enumerate(cut_into_shards(plan, rows, with_audio))
-            ]
-            for split, rows in splits.items()
-        }
-        all_jobs = [job for each in jobs.values() for job in each]
-        bytes_per_frame = PCM_BYTES_PER_FRAME * _FLAC_SHARE if with_audio else 0
-        frames = plan["frames"].to_numpy()
-        needed_bytes = sum(
-            job.size * _INDEX_BYTES_PER_ROW + frames[job.rows].sum() * bytes_per_frame
-            for job in all_jobs
-            if not job.path.exists()
+) -> dict[str, StoredConfig]:
+    sources = sum(map(corpus.source_count, LEAVES))
+    names = ", ".join(f"{base}-{part}" for part in parts)
+    note(f"Building {names} from {sources:,} generated sources, with the {corpus.engine} engine.")
+    # Staged like a config, so that an interrupted plan resumes, but never committed.
+    with writing_config(folder, f"{base}.plan", json_sha256(corpus.settings()), True) as scratch:
+        plan, files = plan_corpus(corpus, scratch.staging, compute)
+        splits = split_rows(plan)
+        evaluation = {"test": evaluation_rows(corpus, plan, splits["test"])}
+        statistics = _statistics(corpus, plan, splits["train"])
+        note(
+            f"Kept {len(plan):,} of {statistics['channels_attempted']:,} channels; "
+            f"{statistics['channels_dropped']:,} had no usable arrival."
         )
-        rows = sum(job.size for job in all_jobs)
-        note(f"{name}: {rows:,} rows, about {format_bytes(needed_bytes)} to write.")
-        check_free_space(folder.root, needed_bytes, name)
-        compute.finish(all_jobs, f"Writing {name}", "clip" if with_audio else "row")
-        paths = {split: [job.path for job in each] for split, each in jobs.items()}
-        return writer.commit(description, paths)
-
-
-def _stored_before(
-    folder: LocalFolder, name: str, corpus: Corpus, overwrite: bool
-) -> StoredConfig | None:
-    """Look by the settings, since the digest is known only after planning, which takes long."""
-    digests = {
-        info.name: info.digest
-        for info in repaired_index(folder).configs
-        if without_prose(info.settings) == without_prose(corpus.settings())
-    }
-    return already_stored(folder, name, digests.get(name, ""), overwrite)
+        configs = {}
+        for part in parts:
+            rows = evaluation if part == "eval" else splits
+            description = _describe(corpus, base, part, digest_of(corpus, plan, rows), statistics)
+            name, digest = description.name, description.digest
+            if stored := already_stored(folder, name, digest, overwrite):
+                configs[part] = stored
+                continue
+            schema = dialogue_schema(description.has_audio, PARAMETER_DTYPES)
+            shards = {
+                split: plan_shards(corpus, plan, files, own, schema) for split, own in rows.items()
+            }
+            # Threads save memory. The long jobs get processes, which make better use of many cores.
+            writers = replace(compute, in_threads=part != "full" and corpus.engine == "eigenray")
+            with writing_config(folder, name, digest, overwrite) as writer:
+                paths = write_shards(writer, name, schema, shards, writers, "row")
+                configs[part] = writer.commit(description, paths)
+        shutil.rmtree(scratch.staging.parent)
+    return configs
 
 
 def build_corpus(
@@ -181,51 +187,16 @@ def build_corpus(
     overwrite: bool = False,
 ) -> list[StoredConfig]:
     """Write BASE-eval, BASE-index and, if `full`, BASE-full. The same call resumes."""
-    folder = LocalFolder(folder.root.resolve())  # workers have their own working directory
+
+    def is_of_corpus(info: ConfigInfo) -> bool:
+        return without_prose(info.settings) == without_prose(corpus.settings())
+
     parts = ["eval", "index", "full"] if full else ["eval", "index"]
-    configs = {part: _stored_before(folder, f"{base}-{part}", corpus, overwrite) for part in parts}
+    configs = {
+        part: stored_with(folder, f"{base}-{part}", is_of_corpus, overwrite) for part in parts
+    }
     if missing := [part for part in parts if configs[part] is None]:
-        sources = sum(map(corpus.source_count, LEAVES))
-        names = ", ".join(f"{base}-{part}" for part in missing)
-        note(
-            f"Building {names} from {sources:,} generated sources, with the {corpus.engine} engine."
-        )
-        # Staged like a config, so that an interrupted plan resumes, but never committed.
-        with writing_config(
-            folder, f"{base}.plan", json_sha256(corpus.settings()), True
-        ) as scratch:
-            plan, files = plan_corpus(corpus, scratch.staging, compute)
-            splits = split_rows(plan)
-            evaluation = {"test": evaluation_rows(corpus, plan, splits["test"])}
-            statistics = _statistics(corpus, plan, splits["train"])
-            pa.default_memory_pool().release_unused()  # or it stays taken beside the workers'
-            note(
-                f"Kept {len(plan):,} of {statistics['channels_attempted']:,} channels; "
-                f"{statistics['channels_dropped']:,} had no usable arrival."
-            )
-            for part in missing:
-                rows = evaluation if part == "eval" else splits
-                description = ConfigDescription(
-                    name=f"{base}-{part}",
-                    kind="dialogue",
-                    origin="generated",
-                    digest=digest_of(corpus, plan, rows),
-                    provenance=f"{corpus.recipe.description} This is generated audio, not the "
-                    f"UA-Bench authors' data: seed {corpus.seed}, scale {corpus.scale:g}, "
-                    f"{corpus.engine} engine.",
-                    classes=list(L3_NAMES),
-                    redistributable=True,
-                    licence="Apache-2.0",
-                    has_audio=part != "index",
-                    citations=[UA_BENCH_CITATION],
-                    caveats=corpus.recipe.caveats,
-                    settings=corpus.settings(),
-                    statistics=statistics,
-                )
-                configs[part] = _write_config(
-                    folder, corpus, plan, files, rows, description, compute, overwrite
-                )
-            shutil.rmtree(scratch.staging.parent)
+        configs.update(_build_parts(folder, corpus, base, missing, compute, overwrite))
     stored = [config for config in configs.values() if config]
     for config in stored:
         announce_stored(folder, config)

@@ -2,8 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +13,6 @@ from uabench_hf.dataset_scripts.synthetic.corpus import Corpus, Realization, Sou
 from uabench_hf.dataset_scripts.synthetic.questions import TEMPLATE_COUNT, reference_explanation
 from uabench_hf.model import SAMPLE_RATE_HZ
 from uabench_hf.store.dialogue_columns import STRATA, label_cells
-from uabench_hf.store.shards import write_shard
 from uabench_hf.taxonomy import Leaf
 
 PARAMETER_DTYPES = {
@@ -106,20 +103,3 @@ def plan_rows(corpus: Corpus, leaf: Leaf, numbers: range) -> Iterator[dict[str, 
         sources = {record.source.id: record.source for record in records}
         shared = {name: _source_cells(corpus, source) for name, source in sources.items()}
         yield from (shared[record.source.id] | _channel_cells(corpus, record) for record in records)
-
-
-@dataclass(frozen=True)
-class PlanJob:
-    corpus: Corpus
-    leaf: Leaf
-    numbers: range
-    path: Path
-
-    @property
-    def size(self) -> int:
-        return len(self.numbers)
-
-    def run(self) -> int:
-        rows = pa.array(plan_rows(self.corpus, self.leaf, self.numbers), pa.struct(PLAN_SCHEMA))
-        write_shard(self.path, PLAN_SCHEMA, pa.Table.from_struct_array(rows))
-        return self.size

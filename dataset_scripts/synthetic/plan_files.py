@@ -1,4 +1,4 @@
-"""A finished plan, which stays on disk but for the columns that decide where each row goes."""
+"""A plan on disk, in uncompressed Arrow files, of which a few rows can be read without the rest."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from uabench_hf.arrays import Ints
-from uabench_hf.store.shards import read_columns
+from uabench_hf.dataset_scripts.synthetic.corpus import Corpus
+from uabench_hf.dataset_scripts.synthetic.plan import PLAN_SCHEMA, plan_rows
+from uabench_hf.files import atomic_path
+from uabench_hf.taxonomy import Leaf
 
 _OUTLINE_COLUMNS = [
     *("id", "source_id", "l1", "l3", "template", "frames", "split_rank", "shuffle_rank"),
@@ -16,11 +19,20 @@ _OUTLINE_COLUMNS = [
 ]
 
 
+def write_part(corpus: Corpus, leaf: Leaf, numbers: range, path: Path) -> None:
+    rows = pa.array(plan_rows(corpus, leaf, numbers), pa.struct(PLAN_SCHEMA))
+    with atomic_path(path) as temporary, pa.ipc.new_file(str(temporary), PLAN_SCHEMA) as writer:
+        writer.write_table(pa.Table.from_struct_array(rows))
+
+
+def _mapped(path: Path) -> pa.Table:
+    with pa.memory_map(str(path)) as file:
+        return pa.ipc.open_file(file).read_all()
+
+
 @dataclass(frozen=True)
 class PlanFiles:
-    """Uncompressed Arrow files, from which a few rows can be read without the others."""
-
-    paths: tuple[Path, ...]
+    paths: Sequence[Path]
     starts: Ints
     """The number of each file's first row."""
 
@@ -28,28 +40,16 @@ class PlanFiles:
         """Return whole rows of the plan, in this order."""
         order = np.argsort(rows)
         by_file = np.split(rows[order], np.searchsorted(rows[order], self.starts[1:]))
-        parts = []
-        for path, start, own in zip(self.paths, self.starts, by_file, strict=True):
-            if len(own):
-                with pa.memory_map(str(path)) as file:
-                    parts.append(pa.ipc.open_file(file).read_all().take(own - start))
-        # One column at a time, so that the rows are never held twice.
-        schema, columns = parts[0].schema, pa.concat_tables(parts).columns
-        del parts
-        places = np.argsort(order)
-        return pa.table([columns.pop(0).take(places) for _ in schema], schema=schema)
+        parts = [
+            _mapped(path).take(own - start)
+            for path, start, own in zip(self.paths, self.starts, by_file, strict=True)
+            if len(own)
+        ]
+        return pa.concat_tables(parts).take(np.argsort(order))
 
 
-def unpack_plan(parts: Sequence[Path]) -> tuple[pa.Table, PlanFiles]:
-    """Return the outline of the plan in these Parquet files, and the way to its other columns.
-
-    The Arrow files are written beside them anew on every call, so a torn one is never read.
-    """
-    outlines, paths = [], tuple(part.with_suffix(".arrow") for part in parts)
-    for part, path in zip(parts, paths, strict=True):
-        table = read_columns(part, None)
-        with pa.ipc.new_file(str(path), table.schema) as writer:
-            writer.write_table(table)
-        outlines.append(table.select(_OUTLINE_COLUMNS))
+def open_plan(paths: Sequence[Path]) -> tuple[pa.Table, PlanFiles]:
+    """Return the columns that decide where each row goes, and the way to the others."""
+    outlines = [_mapped(path).select(_OUTLINE_COLUMNS) for path in paths]
     starts = np.cumsum([0, *map(len, outlines[:-1])])
     return pa.concat_tables(outlines).combine_chunks(), PlanFiles(paths, starts)

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 import soundfile
 
+import uabench_hf
 from tests.support.ship_trees import by_file, deepship_small, stored, write_audio, write_rows
+from uabench_hf.dataset_scripts import shard_writing
 from uabench_hf.dataset_scripts.ships import deepship, segmenting
 from uabench_hf.dataset_scripts.ships.importing import import_library
 from uabench_hf.store.dataset_folder import LocalFolder
@@ -134,7 +136,7 @@ def test_a_split_file_that_parts_identical_audio_is_obeyed_with_a_warning(
 
 
 def test_an_interrupted_import_goes_on_from_its_shards(run, data, monkeypatch):
-    write_shard, written = segmenting.write_shard, []
+    write_shard, written = shard_writing.write_shard, []
 
     def fail_once(path, *arguments):
         written.append(path.name)
@@ -142,17 +144,20 @@ def test_an_interrupted_import_goes_on_from_its_shards(run, data, monkeypatch):
             raise OSError("unplugged")
         write_shard(path, *arguments)
 
-    monkeypatch.setattr(segmenting, "write_shard", fail_once)
+    monkeypatch.setattr(shard_writing, "write_shard", fail_once)
     run(status=1)
     run()
     assert written.count("train-00000.parquet") == 1
     assert len(stored(data, "deepship")[1]) == 8
 
 
-def test_the_number_of_workers_changes_no_byte(run, data):
+def test_the_number_of_workers_changes_no_byte(run, root, data, monkeypatch):
     run("--workers", 1, "--name", "one")
     run("--workers", 2, "--name", "two")
-    assert stored(data, "one")[0].info.checksum == stored(data, "two")[0].info.checksum
+    monkeypatch.chdir(data)  # the workers live on, in the folder where they started
+    three = uabench_hf.import_dataset("deepship", root, name="three", workers=2, data=".")
+    checksums = [stored(data, name)[0].info.checksum for name in ("one", "two")]
+    assert checksums == [three.checksum] * 2
 
 
 @pytest.mark.parametrize("rate_hz", [8_000, 52_734])

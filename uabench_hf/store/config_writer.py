@@ -6,7 +6,7 @@ to it, and only then do the old shards go.
 """
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -114,6 +114,14 @@ def already_stored(
                 _write_beside_index(folder, folder.index())
             return StoredConfig(folder, info)
     return None
+
+
+def stored_with(
+    folder: LocalFolder, name: str, is_wanted: Callable[[ConfigInfo], bool], overwrite: bool
+) -> StoredConfig | None:
+    """As `already_stored`, for content whose digest is known only after long work."""
+    digests = {info.name: info.digest for info in repaired_index(folder).configs if is_wanted(info)}
+    return already_stored(folder, name, digests.get(name, ""), overwrite)
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from datasets import load_dataset
 
 import uabench_hf
 from uabench_hf import UABenchError
-from uabench_hf.dataset_scripts.synthetic import shard_jobs
+from uabench_hf.dataset_scripts import shard_writing
 from uabench_hf.dataset_scripts.synthetic.build import base_name, define_corpus
 from uabench_hf.dataset_scripts.synthetic.profiles import read_profiles
 from uabench_hf.dataset_scripts.synthetic.recipe_file import load_recipe
@@ -114,7 +114,7 @@ def test_a_full_disk_loses_nothing_and_the_build_resumes(
     tiny_data, tmp_path, cli, monkeypatch, short_recipe
 ):
     root = shutil.copytree(tiny_data, tmp_path / "data")
-    write_shard, written = shard_jobs.write_shard, []
+    write_shard, written = shard_writing.write_shard, []
 
     def until_full(path, schema, rows):
         if "-full" in str(path) and sum("-full" in str(each) for each in written) == 2:
@@ -123,7 +123,7 @@ def test_a_full_disk_loses_nothing_and_the_build_resumes(
         written.append(path)
 
     build = ["build", short_recipe, *SMALLEST, "--full", "--name", "big", "--data"]
-    monkeypatch.setattr(shard_jobs, "write_shard", until_full)
+    monkeypatch.setattr(shard_writing, "write_shard", until_full)
     assert "disk is full" in cli(*build, root, status=1).err
     assert "big-full" not in stored(root)
     assert len(load_dataset(str(root), "tiny-eval", split="test")) == 26

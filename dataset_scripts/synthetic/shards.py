@@ -1,25 +1,25 @@
 """Turning rows of a plan into shards, with their questions and, if wanted, their audio."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
-from typing import Any
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
 
 from uabench_hf.arrays import Ints
+from uabench_hf.dataset_scripts.shard_writing import PlannedShard
 from uabench_hf.dataset_scripts.synthetic.corpus import Corpus, without_prose
 from uabench_hf.dataset_scripts.synthetic.plan_files import PlanFiles
 from uabench_hf.dataset_scripts.synthetic.questions import TEMPLATE_COUNT, questions
 from uabench_hf.files import json_sha256
 from uabench_hf.store.config_info import content_digest
-from uabench_hf.store.shards import audio_cell, write_shard
+from uabench_hf.store.shards import Row, audio_cell
 from uabench_hf.taxonomy import L1_NAMES, L3_NAMES, LEAVES, UA_BENCH
 
-PCM_BYTES_PER_FRAME = 2
 MAX_SHARD_BYTES = 256 << 20
+_PCM_BYTES_PER_FRAME = 2
+_FLAC_BYTES_PER_FRAME = 1.6
+_INDEX_BYTES_PER_ROW = 300
 _MIN_SHARD_BYTES = 4 << 20
 _INDEX_SHARD_ROWS = 40_000
 # Enough that a few workers finish at about the same time. It must not depend on how many there are.
@@ -40,42 +40,39 @@ def _with_dialogues(plan: pa.Table) -> pa.Table:
     return plan.append_column("answers", pa.array(answers))
 
 
-@dataclass(frozen=True)
-class ShardJob:
-    corpus: Corpus
-    plan: PlanFiles
-    rows: Ints
-    schema: pa.Schema
-    path: Path
-
-    @property
-    def size(self) -> int:
-        return len(self.rows)
-
-    def _rows_with_audio(self, table: pa.Table) -> Iterator[dict[str, Any]]:
-        for batch in table.to_batches(1000):
-            for row in batch.to_pylist():
-                flac = self.corpus.flac(row["id"])
-                yield row | {"audio": audio_cell(row["id"], flac)}  # the batch keeps no clip
-
-    def run(self) -> int:
-        table = _with_dialogues(self.plan.take(self.rows))
-        if "audio" in self.schema.names:
-            write_shard(self.path, self.schema, self._rows_with_audio(table))
-        else:
-            write_shard(self.path, self.schema, table.select(self.schema.names))
-        return self.size
+def _shard_rows(
+    corpus: Corpus, files: PlanFiles, rows: Ints, schema: pa.Schema
+) -> pa.Table | Iterator[Row]:
+    table = _with_dialogues(files.take(rows))
+    if "audio" not in schema.names:
+        return table.select(schema.names)
+    return (
+        row | {"audio": audio_cell(row["id"], corpus.flac(row["id"]))}  # the batch keeps no clip
+        for batch in table.to_batches(1000)
+        for row in batch.to_pylist()
+    )
 
 
-def cut_into_shards(plan: pa.Table, rows: Ints, with_audio: bool) -> list[Ints]:
+def plan_shards(
+    corpus: Corpus, plan: pa.Table, files: PlanFiles, rows: Ints, schema: pa.Schema
+) -> list[PlannedShard]:
     """Group rows into shards, whose audio before compression is within one clip of the limit."""
-    if with_audio:
-        weights = plan["frames"].to_numpy()[rows] * PCM_BYTES_PER_FRAME
+    frames = plan["frames"].to_numpy()
+    if "audio" in schema.names:
+        weights, bytes_per_frame = frames[rows] * _PCM_BYTES_PER_FRAME, _FLAC_BYTES_PER_FRAME
         budget = min(max(weights.sum() / _SHARDS_PER_SPLIT, _MIN_SHARD_BYTES), MAX_SHARD_BYTES)
     else:
-        weights, budget = np.ones(len(rows)), _INDEX_SHARD_ROWS
+        weights, bytes_per_frame, budget = np.ones(len(rows)), 0, _INDEX_SHARD_ROWS
     shard_of = (np.cumsum(weights) - weights) // budget
-    return np.split(rows, np.flatnonzero(np.diff(shard_of)) + 1) if len(rows) else []
+    return [
+        PlannedShard(
+            partial(_shard_rows, corpus, files, own, schema),
+            len(own),
+            len(own) * _INDEX_BYTES_PER_ROW + frames[own].sum() * bytes_per_frame,
+        )
+        for own in np.split(rows, np.flatnonzero(np.diff(shard_of)) + 1)
+        if len(own)
+    ]
 
 
 @cache
