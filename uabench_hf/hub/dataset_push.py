@@ -4,12 +4,10 @@ What goes up is listed from `configs.json`, never from the disk. Audio that may 
 is not uploaded: its config is published as a split manifest, listed in `manifests.json`.
 """
 
-import json
 import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import yaml
 from huggingface_hub import HfApi
@@ -18,17 +16,10 @@ from pydantic import BaseModel
 
 from uabench_hf.console import note
 from uabench_hf.errors import UABenchError
-from uabench_hf.files import file_sha256, json_sha256
+from uabench_hf.files import file_sha256, json_sha256, json_text
 from uabench_hf.hub.cards import card_files
 from uabench_hf.hub.private_sources import private_in_configs
-from uabench_hf.hub.repository import (
-    Change,
-    LargeFile,
-    Outcome,
-    Publisher,
-    Repository,
-    Snapshot,
-)
+from uabench_hf.hub.repository import Change, LargeFile, Outcome, Publisher, Repository, Snapshot
 from uabench_hf.store.card import markdown_text, render_card
 from uabench_hf.store.card_edits import Card
 from uabench_hf.store.config_info import (
@@ -151,10 +142,6 @@ def _card(catalogue: Catalogue, repository: str) -> Card:
     return render_card(configs, repository, appendix)
 
 
-def _json_bytes(value: Any) -> bytes:
-    return (json.dumps(value, indent=2, allow_nan=False) + "\n").encode()
-
-
 @dataclass(frozen=True)
 class _DatasetPush:
     folder: LocalFolder
@@ -162,7 +149,8 @@ class _DatasetPush:
     split_only: Sequence[ConfigInfo]
     overwrite: bool
 
-    def _merged(self, snapshot: Snapshot, before: Catalogue) -> Catalogue:
+    def merged(self, snapshot: Snapshot) -> Catalogue:
+        before = Catalogue.of(snapshot)
         for info in (*self.whole, *self.split_only):
             theirs = before.digests.get(info.name, info.digest)
             if theirs != info.digest and not self.overwrite:
@@ -194,12 +182,9 @@ class _DatasetPush:
             raise UABenchError(f"{path} is missing or has changed. Import its config again.")
         return path.read_bytes()
 
-    def catalogue(self, snapshot: Snapshot) -> Catalogue:
-        return self._merged(snapshot, Catalogue.of(snapshot))
-
     def change(self, snapshot: Snapshot) -> Change:
         before = Catalogue.of(snapshot)
-        after = self._merged(snapshot, before)
+        after = self.merged(snapshot)
         files = {
             after.manifests[info.name].file.path: self._manifest(info)
             for info in self.split_only
@@ -207,10 +192,9 @@ class _DatasetPush:
         }
         if after.manifests or before.manifests:
             listed = ManifestIndex(manifests=list(after.manifests.values()))
-            files[MANIFESTS_FILE] = _json_bytes(listed.model_dump())
-        files[INDEX_FILE] = _json_bytes(
-            FolderIndex(configs=list(after.whole.values())).model_dump()
-        )
+            files[MANIFESTS_FILE] = json_text(listed.model_dump()).encode()
+        index = FolderIndex(configs=list(after.whole.values()))
+        files[INDEX_FILE] = json_text(index.model_dump()).encode()
         files |= card_files(snapshot, _card(after, snapshot.repository.name), self.overwrite)
         large_files = {
             file.path: LargeFile(self.folder.file(file.path), file.bytes, file.sha256)
@@ -289,7 +273,7 @@ def push_dataset(
     push = _DatasetPush(folder, *_choose(folder, configs, may_share_audio), overwrite)
     publisher = publisher.holding(private_in_configs([*push.whole, *push.split_only]))
     snapshot = publisher.look(repository, may_create=True)
-    catalogue = push.catalogue(snapshot)
+    catalogue = push.merged(snapshot)
     if tag and snapshot.commit:
         _tag_exists(repository, tag, catalogue)  # refuses before the upload, not after it
     outcome = publisher.publish(snapshot, push.change)
