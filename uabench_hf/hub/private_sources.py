@@ -1,12 +1,18 @@
 """Why a result is private: it comes from a user's own recordings, or from a private repository."""
 
+import re
 from collections.abc import Iterable, Iterator
 
+from pydantic import JsonValue
+
+from uabench_hf import defaults
 from uabench_hf.dataset_scripts.synthetic import OWN_PROFILES
 from uabench_hf.errors import UABenchError
 from uabench_hf.hub.repository import Repository
 from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.run_folder import RunData, RunInfo
+
+_COMMIT = re.compile("[0-9a-f]{40}")
 
 
 def _of_repositories(repositories: Iterable[Repository]) -> Iterator[str]:
@@ -31,9 +37,25 @@ def private_in_configs(configs: Iterable[ConfigInfo]) -> list[str]:
     return [*_of_data(map(RunData.of, infos)), *with_casts]
 
 
+def _hub_models(identity: JsonValue) -> Iterator[str]:
+    """Yield the Hub models in an identity, at any depth, as with a probe's encoders."""
+    if isinstance(identity, list):
+        for each in identity:
+            yield from _hub_models(each)
+    elif isinstance(identity, dict):
+        name = str(identity.get("own_name", identity.get("name")))
+        if "hub_id" in identity:
+            yield str(identity["hub_id"])
+        elif identity.get("on_hub") or _COMMIT.fullmatch(str(identity.get("fingerprint"))):
+            yield name.removeprefix("hf:")  # an encoder, or an audio classifier
+        elif "backbone_sha256" in identity and identity.get("backbone") != defaults.BACKBONE:
+            yield str(identity.get("backbone"))
+        yield from _hub_models(list(identity.values()))
+
+
 def private_in_runs(runs: Iterable[RunInfo]) -> list[str]:
     infos = list(runs)
-    models = [str(info.model.get("hub_id")) for info in infos]
+    models = _hub_models([info.model for info in infos])
     return _of_data(
         (data for info in infos for data in info.all_data),
         (Repository(name, "model") for name in models if "/" in name),

@@ -75,10 +75,26 @@ def test_a_run_on_a_private_dataset_is_private_until_that_is_public(cli, hub, ti
     assert [hub.dataset(f"ann/{name}").private for name in ("first", "second")] == [True, False]
 
 
-def test_a_private_models_results_are_private(hub, run_of):
-    hub.repos["model", "ann/secret"] = Repo(private=True)
-    uabench_hf.push_results(run_of("model", 2, {"hub_id": "ann/secret"}), to="ann/results")
-    assert hub.dataset("ann/results").private
+_PROBE = {"family": "probe", "encoders": [{"name": "hf:ann/secret", "on_hub": True}]}
+
+
+@pytest.mark.parametrize(
+    ("identity", "is_private"),
+    [
+        ({"hub_id": "ann/secret"}, True),
+        (_PROBE, True),
+        ({"models": {"transferred": _PROBE}}, True),
+        ({"backbone": "ann/secret", "backbone_sha256": "0" * 64}, True),
+        ({"name": "ann/secret", "fingerprint": "0" * 40}, True),
+        ({"name": "ann/secret", "fingerprint": "0" * 64, "served": True}, False),
+        ({"backbone": "microsoft/resnet-18", "backbone_sha256": "0" * 64}, False),
+        ({"encoders": [{"name": "hf:ann/open", "on_hub": True}]}, False),
+    ],
+)
+def test_a_private_models_results_are_private(hub, run_of, identity, is_private):
+    hub.repos["model", "ann/secret"], hub.repos["model", "ann/open"] = Repo(private=True), Repo()
+    uabench_hf.push_results(run_of("model", 2, identity), to="ann/results")
+    assert hub.dataset("ann/results").private is is_private
 
 
 def test_nothing_is_sent_to_a_public_repository_that_appears_meanwhile(cli, hub, data):
