@@ -19,6 +19,7 @@ SIDE_PIXELS = 512
 _LEFT, _RIGHT = 62, 442
 _BAR_LEFT, _BAR_RIGHT = 450, 460
 _TICK_PIXELS = 4
+_PALETTE = colormaps["magma"](np.arange(256), bytes=True)[:, :3].tobytes()
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,11 @@ def _panel_power(audio: Audio, panel: _Panel) -> Floats:
     return by_row[:, np.arange(columns) * by_row.shape[1] // columns]
 
 
-def _coloured(levels_db: Floats) -> Image.Image:
-    return Image.fromarray(colormaps["magma"](1 + levels_db[::-1] / RANGE_DB, bytes=True)[..., :3])
+def coloured(levels_db: Floats) -> Image.Image:
+    shades = np.minimum(256 * (1 + levels_db[::-1] / RANGE_DB), 255)
+    picture = Image.fromarray(shades.astype(np.uint8))
+    picture.putpalette(_PALETTE)  # twice as fast as the colour map itself
+    return picture.convert("RGB")
 
 
 def _axes(seconds: float) -> Image.Image:
@@ -93,7 +97,7 @@ def _axes(seconds: float) -> Image.Image:
                 draw.line((x, panel.bottom, x, panel.bottom + _TICK_PIXELS), "black")
             write(x, bottom + _TICK_PIXELS, f"{time_s:g}", "ma")
     scale_db = np.linspace(-RANGE_DB, 0, bottom - top)[:, None].repeat(_BAR_RIGHT - _BAR_LEFT, 1)
-    picture.paste(_coloured(scale_db), (_BAR_LEFT, top))
+    picture.paste(coloured(scale_db), (_BAR_LEFT, top))
     for below_db in range(0, RANGE_DB + 1, 20):
         write(_BAR_RIGHT + 3, top + (bottom - top) * below_db / RANGE_DB, f"{-below_db} dB", "lm")
     return picture
@@ -105,7 +109,7 @@ def spectrogram_png(audio: Audio) -> bytes:
     powers = [_panel_power(audio, panel) for panel in _PANELS]
     peak = max(power.max() for power in powers)
     for panel, power in zip(_PANELS, powers, strict=True):
-        picture.paste(_coloured(decibels(power, peak)), (_LEFT, panel.top))
+        picture.paste(coloured(decibels(power, peak)), (_LEFT, panel.top))
     buffer = io.BytesIO()
     picture.save(buffer, "png", compress_level=1)
     return buffer.getvalue()
