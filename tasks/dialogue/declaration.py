@@ -8,6 +8,7 @@ from typing import Literal
 from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.files import write_json
 from uabench_hf.store.run_folder import RunFolder, RunInfo
+from uabench_hf.tasks.dialogue.rows import DIALOGUE_KINDS
 
 TRAINED = "trained_on_benchmark"
 _UNTRAINED_BASELINES = ("random", "constant")
@@ -48,7 +49,7 @@ def declare_training(run: RunFolder, trained: object) -> RunFolder:
     """Store a declaration in the run. None leaves the run as it is."""
     if trained is None or run.info.model.get(TRAINED) == trained:
         return run
-    if run.info.kind not in ("dialogue", "questions"):
+    if run.info.kind not in DIALOGUE_KINDS:
         raise UABenchError("--trained-on-benchmark is for dialogue runs.")
     check_not_taken_back(run.info.model_name, is_trained(run.info), trained)
     info = run.info.model_copy(update={"model": run.info.model | {TRAINED: trained}})

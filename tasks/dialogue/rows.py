@@ -9,9 +9,12 @@ from typing_extensions import TypedDict  # before Python 3.12, pydantic refuses 
 
 from uabench_hf.errors import UABenchError, invalid_fields
 from uabench_hf.model import Reply, ReplyOutcome, outcome_of
+from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.protocol import Script
 from uabench_hf.tasks.dialogue.records import Record, Records
 
+DIALOGUE_KINDS = ("dialogue", "questions")
+"""The kinds of run that have such rows."""
 ORIGINAL = "original"
 _COMPLETE: ReplyOutcome = "complete"
 
@@ -93,17 +96,24 @@ def choices_cell(script: Script) -> list[list[str]]:
     return [list(names) for names in script.choices]
 
 
-def _asking(row: DialogueRow) -> tuple[str, str, int]:
-    return row["id"], row["group"], row.get("repeat", 0)
+def _askings(rows: Sequence[DialogueRow]) -> list[tuple[str, str, int]]:
+    return [(row["id"], row["group"], row.get("repeat", 0)) for row in rows]
 
 
-def rows_by_condition(rows: Sequence[DialogueRow]) -> dict[str, list[DialogueRow]]:
-    """Return the original condition, then each control, all sorted by id and checked to pair up."""
+Rows = Mapping[str, Sequence[DialogueRow]]
+"""The original condition, then each control, all sorted by id and checked to pair up."""
+
+
+def rows_by_condition(rows: Iterable[DialogueRow]) -> Rows:
     grouped: dict[str, list[DialogueRow]] = defaultdict(list, {ORIGINAL: []})
     for row in sorted(rows, key=lambda row: (row["condition"], row["id"], row.get("repeat", 0))):
         grouped[row["condition"]].append(row)
-    askings = list(map(_asking, grouped[ORIGINAL]))
+    originals = grouped[ORIGINAL]
     for condition, members in grouped.items():
-        if not askings or list(map(_asking, members)) != askings:
+        if not originals or (members is not originals and _askings(members) != _askings(originals)):
             raise UABenchError(f"The {condition} rows do not pair up with the original ones.")
     return dict(grouped)
+
+
+def finished_rows(run: RunFolder) -> Rows:
+    return rows_by_condition(checked_rows(run.complete_rows()))

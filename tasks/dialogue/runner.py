@@ -44,7 +44,6 @@ from uabench_hf.tasks.dialogue.recheck import (
 )
 from uabench_hf.tasks.dialogue.records import Record, Records, balanced_subset
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
-from uabench_hf.tasks.dialogue.scores.scorer import with_letters
 from uabench_hf.tasks.dialogue.scores.truthfulness import add_true_values
 from uabench_hf.tasks.dialogue.settings import CLASSIFIER, RunSettings
 
@@ -124,7 +123,7 @@ class _Runner:
         row = self.plan.row(job, conversation)
         if next_turn(conversation.script, conversation.replies, self.decoder.decode):
             row["error"] = failure
-        return with_letters(row, self.decoder, self.plan.records.taxonomy)
+        return self.decoder.with_letters(row, self.plan.records.taxonomy)
 
     def check_unchanged(self, run: RunFolder, jobs: Sequence[DialogueJob]) -> None:
         """Refuse to go on with stored rows that the model would no longer give."""

@@ -8,18 +8,15 @@ from uabench_hf.store.run_clips import kept_questions
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.upgrade import questions_in_rows
 from uabench_hf.tasks.dialogue.records import from_each_in_turn
-from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
-from uabench_hf.tasks.dialogue.scores.judged import Judged
-from uabench_hf.tasks.dialogue.settings import RunSettings
+from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow
+from uabench_hf.tasks.dialogue.scores.judged import Judged, judged_conditions
 
 SAMPLES_PER_LEAF = 3
 MOST_SAMPLES = 240
 
 
 def judged_originals(run: RunFolder) -> Judged:
-    settings = RunSettings.of(run)
-    rows = checked_rows(row for row in run.complete_rows() if row["condition"] == ORIGINAL)
-    return Judged.of(rows, settings.versioned_decoder, settings.classes)
+    return run.once(judged_conditions)[ORIGINAL]
 
 
 def chosen_samples(judged: Judged) -> list[str]:

@@ -82,19 +82,25 @@ def open_run(path: str | os.PathLike[str]) -> Run:
     return Run(folder.path)
 
 
+def scored_run(folder: RunFolder) -> Run:
+    """Return a run that has its scores already, so that it need not read its folder again."""
+    scored = Run(folder.path)
+    vars(scored)["metrics"] = dict(folder.once(kind_of(folder).score))
+    return scored
+
+
 def finish_run(folder: RunFolder) -> Run:
     """Score a run, and write its metrics.json and report.html. Only the main process does."""
-    finished = Run(folder.path)
-    if Processes.current().is_main:
-        # The report and the caller both need these scores.
-        metrics = vars(finished)["metrics"] = dict(folder.once(kind_of(folder).score))
-        try:
-            folder.write_metrics(metrics)
-            note(f"Report: {write_run_report(folder)}")
-        except OSError as error:
-            if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
-                raise
-            warn(f"{folder.path} is read-only, so its metrics.json and report are not renewed.")
+    if not Processes.current().is_main:
+        return Run(folder.path)
+    finished = scored_run(folder)
+    try:
+        folder.write_metrics(finished.metrics)
+        note(f"Report: {write_run_report(folder)}")
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+        warn(f"{folder.path} is read-only, so its metrics.json and report are not renewed.")
     return finished
 
 

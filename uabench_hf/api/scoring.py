@@ -1,53 +1,29 @@
 """`score`: a run's scores again, or a run made from predictions that were made elsewhere."""
 
-import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
 from uabench_hf import defaults
 from uabench_hf.api.arguments import PathLike, as_path, as_paths
-from uabench_hf.api.runs import Run, finish_run
+from uabench_hf.api.runs import Run, finish_run, scored_run
 from uabench_hf.errors import UABenchError, require_extra, with_keyword_errors
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.declaration import YesOrNo, declare_training, declared
-from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder, load_decoder
+from uabench_hf.tasks.dialogue.decoders.own import load_decoder
 from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.samples import find_samples, import_samples
 from uabench_hf.tasks.dialogue.importers.official_files import find_files
 from uabench_hf.tasks.dialogue.importers.official_predictions import import_predictions
 from uabench_hf.tasks.dialogue.importers.outside_predictions import first_line_has, import_answers
-from uabench_hf.tasks.dialogue.questions.scorer import score_question_run
-from uabench_hf.tasks.dialogue.scores.scorer import score_dialogue_run
+from uabench_hf.tasks.dialogue.rows import DIALOGUE_KINDS
 from uabench_hf.tasks.dialogue.scores.truthfulness import add_true_values
 from uabench_hf.tasks.ship_noise.experiments.external import Task, score_predictions
 
-_RESCORERS: dict[str, Callable[[RunFolder, NamedDecoder | None], Mapping[str, Any]]] = {
-    "dialogue": score_dialogue_run,
-    "questions": score_question_run,
-}
 _INSPECT_SUFFIXES = (".eval", ".json")
 _SHIP_FLAGS = "--source, --mapping, --classes, --folds, --group-by and --window"
-
-
-class _Rescored(Run):
-    """A run whose scores are not those that its folder stores."""
-
-    def __init__(self, path: Path, metrics: Mapping[str, Any]) -> None:
-        super().__init__(path)
-        vars(self)["metrics"] = dict(metrics)
-
-
-def _rescored(folder: RunFolder, decoder: str | None) -> Run:
-    if folder.info.kind not in _RESCORERS:
-        raise UABenchError("--decoder is for dialogue runs.")
-    named = None if decoder is None else load_decoder(decoder)
-    return _Rescored(folder.path, _RESCORERS[folder.info.kind](folder, named))
-
-
-def _is_run_folder(path: Path) -> bool:
-    return (path / "run.json").exists()
 
 
 def _files_and_answers(
@@ -93,20 +69,22 @@ def _score_files(
         raise UABenchError(
             "Give a run folder, a log, the authors' prediction files, or --predictions."
         )
-    if any(map(_is_run_folder, paths)):
-        if len(paths) > 1 or out or config or name:
-            raise UABenchError("A run folder is scored alone and in place. `report` joins runs.")
-        folder = RunFolder(paths[0])
-    elif out:
-        folder = _import_harness_files(paths, config, data, name, as_path(out))
-    else:
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = _import_harness_files(paths, config, data, name, Path(scratch))
-            add_true_values(folder, open_folder(data))
-            return _rescored(declare_training(folder, trained), decoder)
-    add_true_values(folder, open_folder(data))
-    folder = declare_training(folder, trained)
-    return finish_run(folder) if decoder is None else _rescored(folder, decoder)
+    is_run = any((path / "run.json").exists() for path in paths)
+    if is_run and (len(paths) > 1 or out or config or name):
+        raise UABenchError("A run folder is scored alone and in place. `report` joins runs.")
+    with ExitStack() as stack:
+        if is_run:
+            folder = RunFolder(paths[0])
+        else:
+            home = as_path(out or stack.enter_context(TemporaryDirectory()))
+            folder = _import_harness_files(paths, config, data, name, home)
+        add_true_values(folder, open_folder(data))
+        folder = declare_training(folder, trained)
+        if decoder is None:
+            return finish_run(folder) if is_run or out else scored_run(folder)
+        if folder.info.kind not in DIALOGUE_KINDS:
+            raise UABenchError("--decoder is for dialogue runs.")
+        return scored_run(load_decoder(decoder).reread(folder))
 
 
 @with_keyword_errors

@@ -27,7 +27,12 @@ from uabench_hf.tasks.dialogue.questions.scorer import (
 )
 from uabench_hf.tasks.dialogue.questions.selection import first_rounds, rounds_of
 from uabench_hf.tasks.dialogue.records import Records
-from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
+from uabench_hf.tasks.dialogue.rows import (
+    ORIGINAL,
+    Rows,
+    checked_rows,
+    rows_by_condition,
+)
 from uabench_hf.tasks.dialogue.scores.judged import judged_by_condition
 from uabench_hf.tasks.dialogue.scores.scorer import score_conditions
 
@@ -184,13 +189,14 @@ def _submitted_rows(
     submission: DialogueSubmission,
     records: Sequence[Prediction],
     orders_of_each: Sequence[Sequence[Choices | None]],
-) -> list[DialogueRow]:
+) -> Rows:
     """Return the rows as the run had them, given how the protocol letters each record."""
-    return checked_rows(
+    rows = checked_rows(
         row
         for condition in submission.predictions
         for row in _condition_rows(submission, condition, records, orders_of_each)
     )
+    return rows_by_condition(rows)
 
 
 def question_entry(submission: DialogueSubmission, truth: Truth) -> Entry:

@@ -22,7 +22,11 @@ from uabench_hf.tasks.dialogue.conversation import MAX_REPLY_CHARACTERS
 from uabench_hf.tasks.dialogue.declaration import is_trained
 from uabench_hf.tasks.dialogue.protocol import TURNS
 from uabench_hf.tasks.dialogue.questions.scorer import answered_conditions, given_answer
-from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows, replies_of, rows_by_condition
+from uabench_hf.tasks.dialogue.rows import (
+    DialogueRow,
+    finished_rows,
+    replies_of,
+)
 from uabench_hf.tasks.dialogue.scores.judged import judge_rows, judged_conditions
 from uabench_hf.tasks.dialogue.scores.references import level_values
 from uabench_hf.tasks.dialogue.settings import DialogueProtocol, RunSettings
@@ -126,7 +130,7 @@ def _scrubbed_value(value: JsonValue, scrub: Scrubber) -> JsonValue:
 def _dialogue_fields(run: RunFolder, settings: RunSettings, scrub: Scrubber) -> dict[str, Any]:
     """Return `predictions`, and those of `decoded`, `outcomes` and `repeats` that the run needs."""
     fields: dict[str, Any] = defaultdict(dict)
-    for condition, rows in sorted(rows_by_condition(checked_rows(run.complete_rows())).items()):
+    for condition, rows in sorted(run.once(finished_rows).items()):
         by_id = defaultdict(list)
         for row in _scrubbed(rows, settings, scrub):
             outcomes = list(map(outcome_of, replies_of(row)))

@@ -155,6 +155,10 @@ class RunFolder:
             self._derived[derive] = derive(self)
         return self._derived[derive]
 
+    def remember(self, derive: Callable[["RunFolder"], Result], result: Result) -> None:
+        """Give `once` a result that the caller holds already, such as rows that it just wrote."""
+        self._derived[derive] = result
+
     def next_attempt(self) -> int:
         """Number the next attempt. Each writes new files, so none appends after a torn line."""
         return 1 + max((int(part.stem.split("-")[1]) for part in self._parts()), default=-1)

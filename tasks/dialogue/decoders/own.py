@@ -13,9 +13,12 @@ from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.files import file_sha256
 from uabench_hf.model_adapters.options import MAX_BATCH_SIZE
 from uabench_hf.model_adapters.registry import import_file
+from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.decoders.built_in import DECODER_VERSIONS, DECODERS, Decoder, strict
-from uabench_hf.tasks.dialogue.protocol import Choices, choice_in
-from uabench_hf.taxonomy import letter_of
+from uabench_hf.tasks.dialogue.protocol import choice_in, standard_choices
+from uabench_hf.tasks.dialogue.rows import DialogueRow, finished_rows, replies_of
+from uabench_hf.tasks.dialogue.settings import RunSettings
+from uabench_hf.taxonomy import Taxonomy, letter_of
 
 
 class DecoderError(UABenchError):
@@ -39,13 +42,29 @@ class NamedDecoder:
             "decoder_version": DECODER_VERSIONS.get(self.name),
         }
 
-    def letters(self, replies: Sequence[str], choices: Choices) -> list[str]:
-        """Return the letter read at turns 1 and 2, or an empty string for an invalid reply."""
+    def with_letters(self, row: DialogueRow, taxonomy: Taxonomy) -> DialogueRow:
+        """Add what a user's own decoder reads, so that the row can be scored without it."""
+        if self.sha256 is None:
+            return row
+        choices = row.get("choices") or standard_choices(
+            taxonomy.leaf_named(row["label"]).l1, taxonomy
+        )
         letters = []
-        for reply, names in zip(replies, choices, strict=False):
+        for reply, names in zip(replies_of(row), choices, strict=False):
             chosen = choice_in(reply, names, self.decode)
             letters.append(letter_of(list(names).index(chosen)) if chosen else "")
-        return letters
+        return {**row, "decoded": letters}
+
+    def reread(self, run: RunFolder) -> RunFolder:
+        """Return a run as it would be with this decoder. Its folder stays as it is."""
+        settings, again = RunSettings.of(run), RunFolder(run.path)
+        rows = {
+            condition: [self.with_letters(row, settings.classes) for row in members]
+            for condition, members in finished_rows(run).items()
+        }
+        again.remember(RunSettings.of, settings.changed(**self.settings))
+        again.remember(finished_rows, rows)
+        return again
 
 
 def _checked(name: str, function: Callable[[str, Sequence[str]], object]) -> Decoder:

@@ -26,7 +26,7 @@ from uabench_hf.tasks.dialogue.protocol import next_turn
 from uabench_hf.tasks.dialogue.records import Records, balanced_subset
 from uabench_hf.tasks.dialogue.rows import checked_rows, choices_cell, row_of
 from uabench_hf.tasks.dialogue.scores.judged import judge_rows
-from uabench_hf.tasks.dialogue.scores.scorer import score_judgements, with_letters
+from uabench_hf.tasks.dialogue.scores.scorer import score_judgements
 from uabench_hf.tasks.dialogue.settings import RunSettings
 from uabench_hf.taxonomy import UA_BENCH, Taxonomy
 
@@ -105,7 +105,7 @@ def dialogue_task(
                 replies.append(_reply_in(state.output))
             row = row_of(records, record, condition, replies)
             row["choices"] = choices_cell(script)
-            state.store.set(ROW_FIELD, with_letters(row, decoder, records.taxonomy))
+            state.store.set(ROW_FIELD, decoder.with_letters(row, records.taxonomy))
             return state
 
         return solve

@@ -5,6 +5,7 @@ Only the raw replies are taken over; they are decoded and scored afresh.
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 from uabench_hf.console import note, warn
@@ -29,7 +30,7 @@ from uabench_hf.tasks.dialogue.importers.official_files import (
 from uabench_hf.tasks.dialogue.importers.outside_predictions import store_finished_run
 from uabench_hf.tasks.dialogue.protocol import judge
 from uabench_hf.tasks.dialogue.records import Records
-from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, rows_by_condition
+from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, Rows, rows_by_condition
 from uabench_hf.tasks.dialogue.settings import RunSettings
 
 _OFFICIAL_EVAL = "official-eval"
@@ -97,7 +98,7 @@ def _row_of(line: EvaluatorLine, condition: str) -> DialogueRow:
     )
 
 
-def _rows(runs: Mapping[str, EvaluatorRun]) -> list[DialogueRow]:
+def _rows(runs: Mapping[str, EvaluatorRun]) -> Rows:
     rows = []
     for condition, run in runs.items():
         for where, line in run.lines.values():
@@ -105,7 +106,7 @@ def _rows(runs: Mapping[str, EvaluatorRun]) -> list[DialogueRow]:
                 rows.append(_row_of(line, condition))
             except UABenchError as error:
                 raise UABenchError(f"{where}: {error}") from None
-    return [row for members in rows_by_condition(rows).values() for row in members]
+    return rows_by_condition(rows)
 
 
 def _check_against(records: Records, config_name: str, rows: Sequence[DialogueRow]) -> None:
@@ -168,8 +169,8 @@ def import_predictions(
     found = read_runs(files)
     stored = _stored_config(config, data)
     runs = _by_condition(found, stored)
-    rows, model, records = _rows(runs), _model_settings(runs), None
-    originals = [row for row in rows if row["condition"] == ORIGINAL]
+    conditions, model, records = _rows(runs), _model_settings(runs), None
+    rows, originals = list(chain(*conditions.values())), conditions[ORIGINAL]
     if stored:
         records = Records(stored, "test")
         _check_against(records, stored.info.name, rows)
@@ -199,4 +200,4 @@ def import_predictions(
         expected_rows=len(rows),
         partial=len(originals) < whole,
     )
-    return store_finished_run(rows, info, out)
+    return store_finished_run(conditions, info, out)

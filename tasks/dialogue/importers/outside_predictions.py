@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from uabench_hf.console import note, warn
 from uabench_hf.errors import (
     UABenchError,
     check_limit,
-    invalid_fields,
     nearest_hint,
     problem_list,
     unknown_name,
+    validating,
 )
 from uabench_hf.files import json_sha256
 from uabench_hf.model import Reply, ReplyOutcome
@@ -28,8 +29,14 @@ from uabench_hf.tasks.dialogue.declaration import TRAINED, as_declared_in, decla
 from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder
 from uabench_hf.tasks.dialogue.protocol import TURNS, judge
 from uabench_hf.tasks.dialogue.records import Record, Records
-from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, row_of, rows_by_condition
-from uabench_hf.tasks.dialogue.scores.scorer import with_letters
+from uabench_hf.tasks.dialogue.rows import (
+    ORIGINAL,
+    DialogueRow,
+    Rows,
+    finished_rows,
+    row_of,
+    rows_by_condition,
+)
 from uabench_hf.tasks.dialogue.settings import RunSettings
 from uabench_hf.taxonomy import Leaf, Taxonomy
 
@@ -62,7 +69,7 @@ class _AnswerReader:
         self._by_id = self._records.by_id
         self._source = f"the {split} split of {config.info.name}"
         self._decoder = decoder
-        self._leaf_written = cache(partial(_predicted_leaf, taxonomy=self._records.taxonomy))
+        self._replies_naming = cache(partial(_replies_naming, self._records.taxonomy))
 
     def _record(self, record_id: str) -> Record:
         if record_id not in self._by_id:
@@ -72,20 +79,16 @@ class _AnswerReader:
         return self._by_id[record_id]
 
     def sheet_row(self, row: Row) -> DialogueRow:
-        record, taxonomy = self._record(row.text("id")), self._records.taxonomy
-        predicted = self._leaf_written(row.text("prediction"))
-        letters = taxonomy.letters(predicted)
-        passes_gate = predicted.l1 == taxonomy.leaf_named(record.leaf).l1
-        return row_of(self._records, record, ORIGINAL, letters if passes_gate else letters[:1])
+        record = self._record(row.text("id"))
+        replies = self._replies_naming(row.text("prediction"), record.leaf)
+        return row_of(self._records, record, ORIGINAL, replies)
 
     def json_row(self, content: bytes) -> DialogueRow:
         fields = json_object(content)
         if fields is None:
             raise UABenchError("it is not a JSON object.")
-        try:
+        with validating("it"):
             line = _RepliesLine.model_validate(fields)
-        except ValidationError as error:
-            raise invalid_fields("it", error) from None
         if line.condition not in CONDITIONS:
             raise unknown_name("condition", line.condition, CONDITIONS)
         if line.choices is not None:
@@ -99,7 +102,7 @@ class _AnswerReader:
         # Refuses a right turn 1 without a turn 2.
         judge(replies, record.leaf, None, self._decoder.decode, taxonomy)
         row = row_of(self._records, record, line.condition, replies)
-        return with_letters(row, self._decoder, taxonomy)
+        return self._decoder.with_letters(row, taxonomy)
 
 
 def _predicted_leaf(text: str, taxonomy: Taxonomy) -> Leaf:
@@ -111,6 +114,12 @@ def _predicted_leaf(text: str, taxonomy: Taxonomy) -> Leaf:
     if (number := plain_number(text)) not in numbered:
         raise unknown_name("leaf class", text[:80], taxonomy.names)
     return numbered[number]
+
+
+def _replies_naming(taxonomy: Taxonomy, prediction: str, true_leaf: str) -> list[str]:
+    predicted = _predicted_leaf(prediction, taxonomy)
+    letters = taxonomy.letters(predicted)
+    return letters if predicted.l1 == taxonomy.leaf_named(true_leaf).l1 else letters[:1]
 
 
 def _read_all(path: Path, entries: Iterable[_PlacedRow]) -> list[DialogueRow]:
@@ -134,13 +143,14 @@ def _read_all(path: Path, entries: Iterable[_PlacedRow]) -> list[DialogueRow]:
     return rows
 
 
-def store_finished_run(rows: Sequence[DialogueRow], info: RunInfo, out: Path) -> RunFolder:
+def store_finished_run(rows: Rows, info: RunInfo, out: Path) -> RunFolder:
     trained = info.model.get(TRAINED)
     if (out / "run.json").is_file():
         info = as_declared_in(RunFolder(out).info, info)
     with writing_run(out, info) as run:
-        if len(run.rows()) < len(rows):
-            run.append(rows, run.next_attempt())
+        if len(run.rows()) < info.expected_rows:
+            run.append(chain(*rows.values()), run.next_attempt())
+            run.remember(finished_rows, rows)  # reading them back would take as long as scoring
         return declare_training(run, trained)
 
 
@@ -157,7 +167,7 @@ def write_outside_run(
     if scored < whole:
         warn(f"{whole - scored:,} of the {whole:,} records have no answer, so the run is partial.")
     settings = settings.on(config.info).changed(controls=list(conditions.keys() - {ORIGINAL}))
-    replies = [[row["id"], row["replies"]] for members in conditions.values() for row in members]
+    replies = [[row["id"], row["replies"]] for row in chain(*conditions.values())]
     info = RunInfo(
         **RunData.of(config.info).model_dump(),
         kind="dialogue",
@@ -166,7 +176,7 @@ def write_outside_run(
         expected_rows=len(rows),
         partial=scored < whole,
     )
-    return store_finished_run(rows, info, out)
+    return store_finished_run(conditions, info, out)
 
 
 def first_line_has(path: Path, key: str) -> bool:

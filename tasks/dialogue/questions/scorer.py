@@ -28,7 +28,6 @@ from uabench_hf.scoring.verdict import (
 )
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.decoders.built_in import VERSIONED_DECODERS, strict
-from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder
 from uabench_hf.tasks.dialogue.protocol import choice_in
 from uabench_hf.tasks.dialogue.questions.definition import QuestionSet
 from uabench_hf.tasks.dialogue.questions.results import (
@@ -42,14 +41,15 @@ from uabench_hf.tasks.dialogue.questions.results import (
 from uabench_hf.tasks.dialogue.rows import (
     ORIGINAL,
     DialogueRow,
+    Rows,
     checked_rows,
+    finished_rows,
     flattened,
     replies_of,
-    rows_by_condition,
 )
 from uabench_hf.tasks.dialogue.scores.paired import check_same_data
 from uabench_hf.tasks.dialogue.scores.results import ReplyCounts
-from uabench_hf.tasks.dialogue.scores.scorer import read_again, run_facts
+from uabench_hf.tasks.dialogue.scores.scorer import run_facts
 from uabench_hf.tasks.dialogue.scores.verdicts import (
     UNIT,
     count_replies,
@@ -128,16 +128,16 @@ class Answered:
         return count_replies(len(self.rows), (replies_of(row)[0] for row in unread))
 
 
-def answered_by_condition(rows: Sequence[DialogueRow], decoder: str) -> dict[str, Answered]:
+def answered_by_condition(rows: Rows, decoder: str) -> dict[str, Answered]:
     return {
         name: Answered(own, [given_answer(row, decoder) for row in own])
-        for name, own in rows_by_condition(rows).items()
+        for name, own in rows.items()
     }
 
 
 def answered_conditions(run: RunFolder) -> dict[str, Answered]:
-    decoder = RunSettings.of(run).versioned_decoder
-    return answered_by_condition(checked_rows(run.complete_rows()), decoder)
+    decoder = run.once(RunSettings.of).versioned_decoder
+    return answered_by_condition(run.once(finished_rows), decoder)
 
 
 def _seed_spread(answered: Answered, seeds: Sequence[int]) -> AccuracyBySeed:
@@ -234,15 +234,10 @@ def score_answers(conditions: Mapping[str, Answered], protocol: DialogueProtocol
     return SetScores(n=overall["n"], overall=overall, questions=questions)
 
 
-def score_question_run(run: RunFolder, decoder: NamedDecoder | None = None) -> QuestionMetrics:
-    """Return the content of metrics.json, by the run's own decoder unless given another."""
-    if decoder is None:
-        settings, conditions = RunSettings.of(run), run.once(answered_conditions)
-    else:
-        settings, rows = read_again(run, decoder)
-        conditions = answered_by_condition(rows, settings.versioned_decoder)
-    ids = {row["id"] for row in conditions[ORIGINAL].rows}
-    return {**run_facts(run.info, settings, ids), **score_answers(conditions, settings)}
+def score_question_run(run: RunFolder) -> QuestionMetrics:
+    """Return the content of metrics.json."""
+    scores = score_answers(run.once(answered_conditions), run.once(RunSettings.of))
+    return {**run_facts(run), **scores}
 
 
 def answered_rows(run: RunFolder) -> list[dict[str, object]]:

@@ -5,7 +5,6 @@ vary whole sources. A part of the records, such as a family, is taken on its own
 """
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 
@@ -23,7 +22,7 @@ from uabench_hf.tasks.dialogue.scores.levels import (
     leaf_totals,
     level_scores,
 )
-from uabench_hf.tasks.dialogue.scores.lexical import CATEGORIES, category
+from uabench_hf.tasks.dialogue.scores.lexical import lexical_flags
 from uabench_hf.tasks.dialogue.scores.references import (
     constant_totals,
     random_totals,
@@ -34,7 +33,6 @@ from uabench_hf.tasks.dialogue.scores.results import (
     Analyses,
     Confusion,
     Discordant,
-    Estimates,
     LeafScores,
     LexicalRates,
     OutcomeRates,
@@ -146,12 +144,6 @@ def by_tercile(judged: Judged, l1: str) -> Terciles:
     }
 
 
-def _shares(judged: Judged, flags: Mapping[str, Bools], counted: Bools) -> Estimates:
-    """Return the share of the counted rows that have each flag."""
-    by_group = judged.part_by_group(counted, np.column_stack([counted, *flags.values()]))
-    return rates(list(flags), by_group[:, 1:], by_group[:, :1])
-
-
 def outcome_rates(judged: Judged) -> OutcomeRates:
     """Return the share of each outcome, and what random choice and the best constant would get."""
     outcomes = np.array([each.outcome for each in judged.judgements])
@@ -165,27 +157,14 @@ def outcome_rates(judged: Judged) -> OutcomeRates:
         scores = level_scores(totals)
         l1, l3 = float(scores["l1_accuracy"]), float(scores["l3_accuracy"])
         references[name] = dict(zip(OUTCOMES, (0.0, 1 - l1, 0.0, l1 - l3, l3), strict=True))
-    return {"rates": _shares(judged, flags, np.ones(len(outcomes), bool)), "references": references}
+    return {"rates": judged.shares(flags), "references": references}
 
 
 def lexical_estimates(judged: Judged) -> LexicalRates:
-    is_explained = np.array([each.explanation is not None for each in judged.judgements])
-
-    def shares(with_names: bool) -> Estimates:
-        found = np.array(
-            [
-                category(each.explanation, each.predicted_leaf, with_names)
-                if each.explanation is not None
-                else ""
-                for each in judged.judgements
-            ]
-        )
-        flags = {kind: found == kind for kind in CATEGORIES}
-        flags["contradiction"] = flags["term_stacking"] | flags["concept_confusion"]
-        return _shares(judged, flags, is_explained)
-
     return LexicalRates(
-        n=int(is_explained.sum()), with_names=shares(True), without_names=shares(False)
+        n=int(judged.explained.sum()),
+        with_names=judged.shares(lexical_flags(judged.judgements, True), judged.explained),
+        without_names=judged.shares(lexical_flags(judged.judgements, False), judged.explained),
     )
 
 

@@ -9,13 +9,19 @@ import numpy as np
 
 from uabench_hf.arrays import Bools, Floats, Ints
 from uabench_hf.errors import UABenchError
-from uabench_hf.scoring.intervals import Estimate
+from uabench_hf.scoring.intervals import rates
 from uabench_hf.scoring.resampling import group_numbers, totals_by_group
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.decoders.built_in import VERSIONED_DECODERS, strict
 from uabench_hf.tasks.dialogue.protocol import Judgement, judge, standard_choices
-from uabench_hf.tasks.dialogue.rows import DialogueRow, checked_rows, replies_of, rows_by_condition
+from uabench_hf.tasks.dialogue.rows import (
+    DialogueRow,
+    Rows,
+    finished_rows,
+    replies_of,
+)
 from uabench_hf.tasks.dialogue.scores.levels import level_estimates, row_counts
+from uabench_hf.tasks.dialogue.scores.results import Estimates
 from uabench_hf.tasks.dialogue.settings import RunSettings
 from uabench_hf.taxonomy import UA_BENCH, Taxonomy
 
@@ -105,12 +111,16 @@ class Judged:
         return totals_by_group(self.counts, self.membership)
 
     @cached_property
-    def estimates(self) -> dict[str, Estimate]:
+    def estimates(self) -> Estimates:
         return level_estimates(self.by_group, self.taxonomy)
 
     @cached_property
     def correct(self) -> Bools:
         return np.array([judgement.outcome == "correct" for judgement in self.judgements])
+
+    @cached_property
+    def explained(self) -> Bools:
+        return np.array([each.explanation is not None for each in self.judgements])
 
     @cached_property
     def leaves(self) -> list[str]:
@@ -127,6 +137,14 @@ class Judged:
         membership = np.unique(self.membership[chosen], return_inverse=True)[1]
         return totals_by_group((self.counts if counts is None else counts)[chosen], membership)
 
+    def shares(
+        self, flags: Mapping[str, Bools | Floats], counted: Bools | None = None
+    ) -> Estimates:
+        """Return the share of the counted rows, by default of all, that have each flag."""
+        counted = np.ones(len(self.rows), bool) if counted is None else counted
+        by_group = self.part_by_group(counted, np.column_stack([counted, *flags.values()]))
+        return rates(list(flags), by_group[:, 1:], by_group[:, :1])
+
     def stratum(self, name: str) -> Floats:
         """Return each row's value, NaN where it has none."""
         values = np.array([row.get("strata", {}).get(name) for row in self.rows], dtype=float)
@@ -137,16 +155,10 @@ Conditions = Mapping[str, Judged]
 """The original condition, then each control, all on the same records."""
 
 
-def judged_by_condition(
-    rows: Sequence[DialogueRow], decoder: str, taxonomy: Taxonomy
-) -> dict[str, Judged]:
-    return {
-        name: Judged.of(members, decoder, taxonomy)
-        for name, members in rows_by_condition(rows).items()
-    }
+def judged_by_condition(rows: Rows, decoder: str, taxonomy: Taxonomy) -> Conditions:
+    return {name: Judged.of(members, decoder, taxonomy) for name, members in rows.items()}
 
 
-def judged_conditions(run: RunFolder) -> dict[str, Judged]:
-    settings = RunSettings.of(run)
-    rows = checked_rows(run.complete_rows())
+def judged_conditions(run: RunFolder) -> Conditions:
+    settings, rows = run.once(RunSettings.of), run.once(finished_rows)
     return judged_by_condition(rows, settings.versioned_decoder, settings.classes)

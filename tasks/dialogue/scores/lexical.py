@@ -5,14 +5,15 @@ longest wins, then the earlier, then the first in the alphabet.
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 
+import numpy as np
 import yaml
 
+from uabench_hf.arrays import Bools
 from uabench_hf.tasks.dialogue.protocol import Judgement
 
 CATEGORIES = ("aligned", "term_stacking", "concept_confusion", "vague")
@@ -77,17 +78,15 @@ def _without_names(explanation: str) -> str:
     return _names_pattern().sub("|", explanation)
 
 
-def lexical_rates(
-    judgements: Sequence[Judgement], with_names: bool = True
-) -> dict[str, float | None]:
-    """Return each category's share of the turn 3 replies; None when there are none."""
-    replies = Counter((each.explanation, each.predicted_leaf) for each in judgements)
-    counts: Counter[str] = Counter()
-    for (explanation, leaf), repeats in replies.items():
-        if explanation is not None:
-            counts[category(explanation, leaf, with_names)] += repeats
-    total = counts.total()
-    counts["contradiction"] = counts["term_stacking"] + counts["concept_confusion"]
-    return {
-        name: counts[name] / total if total else None for name in (*CATEGORIES, "contradiction")
-    }
+def lexical_flags(judgements: Sequence[Judgement], with_names: bool) -> dict[str, Bools]:
+    """Return, for each category, which dialogues have an explanation of that kind."""
+    found = np.array(
+        [
+            ""
+            if each.explanation is None
+            else category(each.explanation, each.predicted_leaf, with_names)
+            for each in judgements
+        ]
+    )
+    flags = {kind: found == kind for kind in CATEGORIES}
+    return flags | {"contradiction": flags["term_stacking"] | flags["concept_confusion"]}

@@ -1,37 +1,20 @@
 """The one scorer of dialogues, behind runs, the metric, reports and the leaderboard."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from uabench_hf.arrays import Floats
 from uabench_hf.files import json_sha256
 from uabench_hf.scoring.intervals import rate
-from uabench_hf.store.run_folder import RunFolder, RunInfo
+from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.declaration import is_trained
-from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder
-from uabench_hf.tasks.dialogue.protocol import OUTCOMES, Judgement, standard_choices
-from uabench_hf.tasks.dialogue.rows import (
-    ORIGINAL,
-    DialogueRow,
-    checked_rows,
-    flattened,
-    replies_of,
-)
-from uabench_hf.tasks.dialogue.scores.judged import (
-    Conditions,
-    judge_rows,
-    judged_by_condition,
-    judged_conditions,
-)
-from uabench_hf.tasks.dialogue.scores.levels import (
-    L1_RIGHT,
-    RECORDS,
-    level_differences,
-    row_counts,
-)
-from uabench_hf.tasks.dialogue.scores.lexical import lexical_rates
+from uabench_hf.tasks.dialogue.protocol import OUTCOMES, Judgement
+from uabench_hf.tasks.dialogue.rows import ORIGINAL, checked_rows, finished_rows, flattened
+from uabench_hf.tasks.dialogue.scores.judged import Conditions, judge_rows, judged_conditions
+from uabench_hf.tasks.dialogue.scores.levels import L1_RIGHT, RECORDS, level_differences, row_counts
+from uabench_hf.tasks.dialogue.scores.lexical import lexical_flags
 from uabench_hf.tasks.dialogue.scores.references import level_values, references_for
 from uabench_hf.tasks.dialogue.scores.results import (
     METRICS_FORMAT_VERSION,
@@ -41,6 +24,7 @@ from uabench_hf.tasks.dialogue.scores.results import (
     References,
     RunFacts,
     Scores,
+    Values,
 )
 from uabench_hf.tasks.dialogue.scores.truthfulness import claim_scores
 from uabench_hf.tasks.dialogue.scores.variations import score_variations
@@ -56,6 +40,14 @@ from uabench_hf.taxonomy import L1_NAMES, UA_BENCH, Taxonomy
 def _condition_scores(judgements: Sequence[Judgement], counts: Floats) -> ConditionScores:
     levels = level_values(counts.sum(axis=0))
     outcomes = Counter(judgement.outcome for judgement in judgements)
+    explained = sum(judgement.explanation is not None for judgement in judgements)
+
+    def lexical_rates(with_names: bool) -> Values:
+        flags = lexical_flags(judgements, with_names)
+        return {
+            name: int(own.sum()) / explained if explained else None for name, own in flags.items()
+        }
+
     return ConditionScores(
         l1_accuracy=levels["l1_accuracy"],
         l2_accuracy=levels["l2_accuracy"],
@@ -65,9 +57,9 @@ def _condition_scores(judgements: Sequence[Judgement], counts: Floats) -> Condit
         l3_macro_f1=levels["l3_macro_f1"],
         n=len(judgements),
         outcomes={outcome: outcomes[outcome] for outcome in OUTCOMES},
-        lexical=lexical_rates(judgements),
-        lexical_without_names=lexical_rates(judgements, with_names=False),
-        lexical_n=sum(judgement.explanation is not None for judgement in judgements),
+        lexical=lexical_rates(with_names=True),
+        lexical_without_names=lexical_rates(with_names=False),
+        lexical_n=explained,
     )
 
 
@@ -81,21 +73,6 @@ def reference_scores(leaves: Sequence[str], taxonomy: Taxonomy = UA_BENCH) -> Re
     """Return the references' scores on records with these true leaves."""
     support = Counter(leaves)
     return references_for(np.array([support[name] for name in taxonomy.names], float), taxonomy)
-
-
-def with_letters(row: DialogueRow, decoder: NamedDecoder, taxonomy: Taxonomy) -> DialogueRow:
-    """Add what a user's own decoder reads, so that the row can be scored without it."""
-    if decoder.sha256 is None:
-        return row
-    choices = row.get("choices") or standard_choices(taxonomy.leaf_named(row["label"]).l1, taxonomy)
-    return {**row, "decoded": decoder.letters(replies_of(row), choices)}
-
-
-def read_again(run: RunFolder, decoder: NamedDecoder) -> tuple[RunSettings, list[DialogueRow]]:
-    """Return a run's settings and rows as they would be with another decoder."""
-    settings, rows = RunSettings.of(run), checked_rows(run.complete_rows())
-    read = [with_letters(row, decoder, settings.classes) for row in rows]
-    return settings.changed(**decoder.settings), read
 
 
 def _category_recall(conditions: Conditions, l1: str) -> CategoryRecall:
@@ -133,7 +110,9 @@ def score_conditions(conditions: Conditions) -> Scores:
     )
 
 
-def run_facts(info: RunInfo, settings: RunSettings, ids: Iterable[str]) -> RunFacts:
+def run_facts(run: RunFolder) -> RunFacts:
+    info, settings = run.info, run.once(RunSettings.of)
+    ids = dict.fromkeys(row["id"] for row in run.once(finished_rows)[ORIGINAL])
     return RunFacts(
         format_version=METRICS_FORMAT_VERSION,
         kind=info.kind,
@@ -149,28 +128,20 @@ def run_facts(info: RunInfo, settings: RunSettings, ids: Iterable[str]) -> RunFa
     )
 
 
-def metrics_of(run: RunFolder, settings: RunSettings, conditions: Conditions) -> Metrics:
-    info = run.info
+def score_dialogue_run(run: RunFolder) -> Metrics:
+    """Return the content of metrics.json."""
+    conditions = run.once(judged_conditions)
     scores = score_conditions(conditions)
     replies = {name: reply_counts(judged.every_asking) for name, judged in conditions.items()}
     return {
-        **run_facts(info, settings, (row["id"] for row in conditions[ORIGINAL].rows)),
+        **run_facts(run),
         **scores,
-        **score_variations(settings, conditions),
+        **score_variations(run.once(RunSettings.of), conditions),
         "replies": replies,
         "verdicts": dialogue_verdicts(conditions, scores, replies),
         "commonest_mistake": commonest_mistake(conditions[ORIGINAL]),
         "claims": claim_scores(run, conditions),
     }
-
-
-def score_dialogue_run(run: RunFolder, decoder: NamedDecoder | None = None) -> Metrics:
-    """Return the content of metrics.json, by the run's own decoder unless given another."""
-    if decoder is None:
-        return metrics_of(run, RunSettings.of(run), run.once(judged_conditions))
-    settings, rows = read_again(run, decoder)
-    conditions = judged_by_condition(rows, settings.versioned_decoder, settings.classes)
-    return metrics_of(run, settings, conditions)
 
 
 def judged_rows(run: RunFolder) -> list[dict[str, object]]:

@@ -7,8 +7,6 @@ from typing import get_args
 import numpy as np
 
 from uabench_hf.console import warn
-from uabench_hf.scoring.intervals import rates
-from uabench_hf.scoring.resampling import group_numbers, totals_by_group
 from uabench_hf.store.dataset_folder import DatasetFolder
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.protocol import TURNS
@@ -40,30 +38,24 @@ def judged_claims(explanation: str, truth: TrueValues | None) -> list[tuple[Stat
     return [(claim, verdict) for claim, verdict in verdicts if verdict is not None]
 
 
-def _finding(verdicts: Iterable[bool]) -> str:
+def _finding(claims: Iterable[tuple[StatedClaim, bool]], kind: str) -> str:
     """One false claim makes an explanation false."""
-    found = set(verdicts)
+    found = {verdict for claim, verdict in claims if kind in (ALL_KINDS, claim.kind)}
     return "false" if False in found else "true" if found else "no_claim"
 
 
 def _scores(judged: Judged, truths: Mapping[str, TrueValues]) -> ClaimScores:
-    counts, groups = [], []
-    for row, judgement in zip(judged.rows, judged.judgements, strict=True):
-        if judgement.explanation is not None:
-            claims = judged_claims(judgement.explanation, truths.get(row["id"]))
-            findings = [
-                _finding(verdict for claim, verdict in claims if kind in (ALL_KINDS, claim.kind))
-                for kind in KINDS
-            ]
-            counts.append([1, *(found == each for found in findings for each in FINDINGS)])
-            groups.append(row["group"])
-    if not counts:
+    if not judged.explained.any():
         return ClaimScores(n=0, rates={})
-    totals = totals_by_group(np.array(counts, dtype=np.float64), group_numbers(groups))
-    names = [f"{kind} {each}" for kind in KINDS for each in FINDINGS]
-    shares = rates(names, totals[:, 1:], totals[:, :1])
+    claims = [
+        judged_claims(judgement.explanation or "", truths.get(row["id"]))
+        for row, judgement in zip(judged.rows, judged.judgements, strict=True)
+    ]
+    found = {kind: np.array([_finding(own, kind) for own in claims]) for kind in KINDS}
+    flags = {f"{kind} {each}": found[kind] == each for kind in KINDS for each in FINDINGS}
+    shares = judged.shares(flags, judged.explained)
     return ClaimScores(
-        n=len(counts),
+        n=int(judged.explained.sum()),
         rates={kind: {each: shares[f"{kind} {each}"] for each in FINDINGS} for kind in KINDS},
     )
 

@@ -1,17 +1,15 @@
 """The scores that --seeds, --rotate-options and --no-gate add to a run, for each condition."""
 
-from collections import defaultdict
+from collections.abc import Callable, Sequence
 from statistics import fmean, stdev
 
 import numpy as np
 
-from uabench_hf.arrays import Floats
-from uabench_hf.scoring.intervals import Estimate, rate
-from uabench_hf.scoring.measures import number
+from uabench_hf.scoring.intervals import rate
 from uabench_hf.scoring.resampling import totals_by_group
 from uabench_hf.tasks.dialogue.rows import DialogueRow
 from uabench_hf.tasks.dialogue.scores.judged import Conditions, Judged
-from uabench_hf.tasks.dialogue.scores.levels import level_scores
+from uabench_hf.tasks.dialogue.scores.references import level_values
 from uabench_hf.tasks.dialogue.scores.results import (
     LetterBias,
     LetterUse,
@@ -27,30 +25,26 @@ def _draw_of(row: DialogueRow) -> str:
     return f"epoch {row['epoch']}" if "epoch" in row else f"seed {row.get('seed')}"
 
 
+def _if_defined(
+    statistic: Callable[[list[float]], float], values: Sequence[float | None]
+) -> float | None:
+    return None if None in values else statistic([value or 0.0 for value in values])
+
+
 def spread_over_draws(judged: Judged) -> SpreadOverDraws:
     every = judged.every_asking
     names = list(map(_draw_of, every.rows))
     draws = {name: every.where([each == name for each in names]) for name in dict.fromkeys(names)}
     scores = {
-        name: {
-            score: number(value)
-            for score, value in level_scores(draw.mean_by_record(draw.counts).sum(axis=0)).items()
-        }
+        name: level_values(draw.mean_by_record(draw.counts).sum(axis=0))
         for name, draw in draws.items()
     }
-    defined: dict[str, list[float]] = defaultdict(list)
-    for values in scores.values():
-        for score, value in values.items():
-            defined[score] += [] if value is None else [value]
+    by_score = {score: [own[score] for own in scores.values()] for score in scores[names[0]]}
     first, *others = ([row["replies"] for row in draw.rows] for draw in draws.values())
     return SpreadOverDraws(
         draws=scores,
-        mean={
-            name: fmean(each) if len(each) == len(draws) else None for name, each in defined.items()
-        },
-        deviation={
-            name: stdev(each) if len(each) == len(draws) else None for name, each in defined.items()
-        },
+        mean={name: _if_defined(fmean, values) for name, values in by_score.items()},
+        deviation={name: _if_defined(stdev, values) for name, values in by_score.items()},
         same_replies=all(each == first for each in others),
     )
 
@@ -75,12 +69,6 @@ def _letter_use(every: Judged, turn: int, place: int) -> LetterUse:
     )
 
 
-def _share(judged: Judged, values: Floats) -> Estimate:
-    """Return the mean over records, with its interval."""
-    counts = np.column_stack([values, np.ones(len(values))])
-    return rate(*totals_by_group(counts, judged.membership).T)
-
-
 def letter_bias(judged: Judged) -> LetterBias:
     every = judged.every_asking
     widths = [max(len(row["choices"][at]) for row in every.rows) for at in (0, 1)]
@@ -92,8 +80,8 @@ def letter_bias(judged: Judged) -> LetterBias:
             for turn, width in enumerate(widths, 1)
         ],
         right_in_every_rotation={
-            "l1_accuracy": _share(judged, always[:, 0].astype(np.float64)),
-            "l3_accuracy": _share(judged, always[:, 1].astype(np.float64)),
+            **judged.shares({"l1_accuracy": always[:, 0]}),
+            **judged.shares({"l3_accuracy": always[:, 1]}),
         },
     )
 
@@ -101,9 +89,10 @@ def letter_bias(judged: Judged) -> LetterBias:
 def ungated_accuracy(judged: Judged) -> UngatedAccuracy:
     every, taxonomy, leaves = judged.every_asking, judged.taxonomy, judged.leaves
     right = [[each.turn2_choice == each.leaf] for each in every.judgements]
+    by_record = every.mean_by_record(np.array(right, dtype=np.float64))[:, 0]
     commonest = [max(map(leaves.count, taxonomy.branch(l1)), default=0) for l1 in L1_NAMES]
     return UngatedAccuracy(
-        accuracy=_share(judged, every.mean_by_record(np.array(right, dtype=np.float64))[:, 0]),
+        accuracy=judged.shares({"right": by_record})["right"],
         random=fmean(1 / len(taxonomy.branch(taxonomy.leaf_named(leaf).l1)) for leaf in leaves),
         constant=sum(commonest) / len(leaves),
     )
