@@ -15,7 +15,7 @@ from tests.support.browser import opened
 from tests.support.made_runs import QUESTIONS, made_rows, made_run
 from uabench_hf.acoustics.audio import encode_flac
 from uabench_hf.store.run_clips import keep_clip, keep_questions
-from uabench_hf.tasks.dialogue.samples import chosen_samples, judged_originals
+from uabench_hf.tasks.dialogue.samples import chosen_samples
 
 MODELS, CONFIGS, SOURCES_PER_LEAF = 12, ("replica-eval", "ocean-eval", "harbour-eval"), 100
 
@@ -36,7 +36,7 @@ def make_runs(root: Path) -> None:
             rows = made_rows(skills, SOURCES_PER_LEAF, seed, snr=config == "ocean-eval", sampled=0)
             name = f"laboratory/sonar-language-{at}B-instruct-tuned-step-1000"
             run = made_run(root / config / str(at), rows, name, config=config, digest=config * 6)
-            ids = chosen_samples(judged_originals(run))
+            ids = chosen_samples(run)
             keep_questions(run, dict.fromkeys(ids, QUESTIONS))
             for record_id in ids:
                 keep_clip(run, record_id, clips[draws.integers(len(clips))])

@@ -28,12 +28,13 @@ from uabench_hf.tasks.dialogue.conversation import (
     converse,
     end_batch,
     is_out_of_memory,
+    one_batch,
     take_turn,
 )
 from uabench_hf.tasks.dialogue.decoders.built_in import strict
-from uabench_hf.tasks.dialogue.inputs import check_takes_input
+from uabench_hf.tasks.dialogue.inputs import check_takes
 from uabench_hf.tasks.dialogue.plan import script_of
-from uabench_hf.tasks.dialogue.protocol import TURNS, Script, dialogue_for, script_for
+from uabench_hf.tasks.dialogue.protocol import TURNS, Script, script_for
 from uabench_hf.tasks.dialogue.records import Records, balanced_subset
 
 _PROBE_TOKENS = 24
@@ -114,7 +115,9 @@ def _contrasts(material: Material) -> Iterator[WiringContrast]:
     clips = [np.resize(audio, _PROBE_FRAMES) for audio in sounds]
     clips.append(np.zeros_like(clips[0]))
     for replies in ([], ["A"], ["A", "B"]):
-        variants = [dialogue_for(script, replies, clip, "probe", _PROBE_TOKENS) for clip in clips]
+        variants = [
+            Conversation(script, clip, "probe", replies).dialogue(_PROBE_TOKENS) for clip in clips
+        ]
         # No audio comes last, for servers that pad every clip to one length. Others refuse it.
         cut = [replace(variants[0], audio=clips[0][:end]) for end in (_PROBE_FRAMES // 4, 0)]
         yield WiringContrast(f"audio at turn {len(replies) + 1}", "the audio", variants, cut)
@@ -131,11 +134,9 @@ def _contrasts(material: Material) -> Iterator[WiringContrast]:
 
 def _survives(model: Model, name: str, case: _Case) -> Finding:
     conversation = Conversation(*case, key=name)
-    try:
+    with one_batch(model):
         for _ in range(TURNS):  # whatever the gate would say
             take_turn(model, [conversation], _PROBE_TOKENS)
-    finally:
-        end_batch(model)
     return Finding(name, "pass", f"all turns answered at {len(case[1]) / SAMPLE_RATE_HZ:.3g} s")
 
 
@@ -177,10 +178,9 @@ def _batching(model: Model, cases: Sequence[_Case], batch_size: int) -> Finding:
 
 def _sampling(model: Model, case: _Case) -> Finding:
     """Some servers take a temperature and go on decoding greedily."""
-    script, audio = case
     replies = set()
     for number in range(_SAMPLING_TRIES):
-        asked = dialogue_for(script, ["A", "B"], audio, f"draw {number}", _PROBE_TOKENS)
+        asked = Conversation(*case, f"draw {number}", ["A", "B"]).dialogue(_PROBE_TOKENS)
         replies.update(model.reply([asked]))
         end_batch(model)
         if len(replies) > 1:
@@ -190,7 +190,7 @@ def _sampling(model: Model, case: _Case) -> Finding:
 
 
 def check_model(model: Model, material: Material) -> CheckResult:
-    check_takes_input(model, None)
+    check_takes(model)
     batch_size = batch_size_of(model)
     seconds: list[float] = []
 
@@ -206,8 +206,8 @@ def check_model(model: Model, material: Material) -> CheckResult:
         **{contrast.name: partial(examine, model, contrast) for contrast in _contrasts(material)},
     }
     if hasattr(model, "logits_with_and_without_cache"):
-        script, audio = material.sample[0]
-        steps["cache"] = partial(examine_cache, model, dialogue_for(script, [], audio, "probe"))
+        first_turn = Conversation(*material.sample[0], "probe").dialogue()
+        steps["cache"] = partial(examine_cache, model, first_turn)
     decoding = identity_of(model).get("decoding")
     if isinstance(decoding, dict) and decoding.get("greedy") is False:
         steps["sampling"] = partial(_sampling, model, material.sample[0])

@@ -11,7 +11,7 @@ import numpy as np
 
 from uabench_hf.errors import UABenchError
 from uabench_hf.model import Dialogue, Model
-from uabench_hf.tasks.dialogue.conversation import end_batch
+from uabench_hf.tasks.dialogue.conversation import one_batch
 from uabench_hf.taxonomy import options_in
 
 Status = Literal["pass", "warning", "inconclusive", "fail"]
@@ -46,14 +46,12 @@ class WiringContrast:
 
 def _observe(model: Model, dialogue: Dialogue, look: _Look) -> Any:
     """Go through the earlier turns first, as a run does, so that a carried cache is tested too."""
-    try:
+    with one_batch(model):
         for turn in range(1, dialogue.turn):
             messages = dialogue.messages[: 2 * turn - 1]
             options = options_in(messages[-1].text)
             model.reply([replace(dialogue, messages=messages, turn=turn, options=options)])
         return look([dialogue])[0]
-    finally:
-        end_batch(model)
 
 
 def _observe_all(model: Model, contrast: WiringContrast, look: _Look) -> list[Any]:

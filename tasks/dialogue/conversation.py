@@ -1,15 +1,16 @@
 """Taking one batch of dialogues through a model, turn by turn."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from numbers import Integral
 
 from uabench_hf.arrays import Audio
 from uabench_hf.defaults import MAX_NEW_TOKENS
 from uabench_hf.errors import UABenchError, check_limit
-from uabench_hf.model import Model
+from uabench_hf.model import Dialogue, Model
 from uabench_hf.tasks.dialogue.decoders.built_in import Decoder, strict
-from uabench_hf.tasks.dialogue.protocol import Script, dialogue_for, next_turn
+from uabench_hf.tasks.dialogue.protocol import Script, messages_for, next_turn
 
 MAX_REPLY_CHARACTERS = 100_000
 _DEFAULT_BATCH_SIZE = 16
@@ -24,20 +25,27 @@ class Conversation:
     seed: int | None = None
     spectrogram: bytes | None = None
 
+    def dialogue(self, max_new_tokens: int = MAX_NEW_TOKENS) -> Dialogue:
+        """Return what a model gets for the next turn."""
+        return Dialogue(
+            # A copy, so that a model that scales it in place hears the same clip at every turn.
+            audio=self.audio.copy(),
+            messages=messages_for(self.script, self.replies),
+            turn=len(self.replies) + 1,
+            options=dict(self.script.options[len(self.replies)]),
+            max_new_tokens=max_new_tokens,
+            key=self.key,
+            system=self.script.system,
+            seed=self.seed,
+            spectrogram=self.spectrogram,
+        )
+
 
 def take_turn(
     model: Model, batch: Sequence[Conversation], max_new_tokens: int = MAX_NEW_TOKENS
 ) -> None:
     """Ask each conversation's next question, and add the model's replies."""
-    dialogues = [
-        replace(
-            dialogue_for(each.script, each.replies, each.audio, each.key, max_new_tokens),
-            seed=each.seed,
-            spectrogram=each.spectrogram,
-        )
-        for each in batch
-    ]
-    replies: object = model.reply(dialogues)
+    replies: object = model.reply([each.dialogue(max_new_tokens) for each in batch])
     if not isinstance(replies, list | tuple) or not all(isinstance(r, str) for r in replies):
         raise UABenchError(f"reply() must return a list of strings, not {replies!r:.80}.")
     if len(replies) != len(batch):
@@ -66,6 +74,15 @@ def end_batch(model: Model) -> None:
         model.end_batch()
 
 
+@contextmanager
+def one_batch(model: Model) -> Iterator[None]:
+    """Let the model free what it kept between turns, however the block ends."""
+    try:
+        yield
+    finally:
+        end_batch(model)
+
+
 def converse(
     model: Model,
     batch: Sequence[Conversation],
@@ -73,8 +90,6 @@ def converse(
     max_new_tokens: int = MAX_NEW_TOKENS,
 ) -> None:
     """Finish every conversation of the batch, dropping each as the gate closes on it."""
-    try:
+    with one_batch(model):
         while batch := [each for each in batch if next_turn(each.script, each.replies, decoder)]:
             take_turn(model, batch, max_new_tokens)
-    finally:
-        end_batch(model)

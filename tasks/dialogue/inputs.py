@@ -11,8 +11,8 @@ from uabench_hf.tasks.dialogue.conversation import Conversation
 ModelInput = Literal["audio", "spectrogram", "both"]
 
 
-def check_takes_input(model: Model, given: ModelInput | None) -> None:
-    """None stands for the audio alone, as in a run's settings."""
+def check_takes(model: Model, given: ModelInput | None = None, system: str | None = None) -> None:
+    """Refuse what the model cannot take. None stands for the audio alone, as in the settings."""
     if given != "spectrogram" and not getattr(model, "takes_audio", True):
         raise UABenchError(
             f"{identity_of(model)['name']} takes no audio, only pictures. Use `uabench run` with "
@@ -24,10 +24,7 @@ def check_takes_input(model: Model, given: ModelInput | None) -> None:
             f"{given}. A model of your own that reads dialogue.spectrogram says so with "
             "takes_spectrogram = True."
         )
-
-
-def check_takes_system_message(model: Model) -> None:
-    if not getattr(model, "takes_system_message", True):
+    if system and not getattr(model, "takes_system_message", True):
         raise UABenchError(
             f"{identity_of(model)['name']} takes no system message: its chat template has no place "
             "for one. Put that text into turn1 of --prompts instead."

@@ -4,52 +4,54 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import ClassVar
 
 from uabench_hf.acoustics.draws import Draws
+from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
 from uabench_hf.tasks.dialogue.conversation import Conversation
 from uabench_hf.tasks.dialogue.inputs import with_input
+from uabench_hf.tasks.dialogue.prompts import Prompts
 from uabench_hf.tasks.dialogue.protocol import (
     Choices,
     Script,
+    question_script,
     reworded,
     rotations,
     script_for,
-    shuffled_choices,
+    shuffled,
     standard_choices,
 )
-from uabench_hf.tasks.dialogue.records import Record, Records
+from uabench_hf.tasks.dialogue.questions.definition import Question
+from uabench_hf.tasks.dialogue.questions.selection import AskedRecord, first_rounds, rounds_of
+from uabench_hf.tasks.dialogue.records import Record, Records, balanced_subset
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, choices_cell, row_of
-from uabench_hf.tasks.dialogue.samples import chosen_samples, judged_originals
+from uabench_hf.tasks.dialogue.samples import chosen_samples
 from uabench_hf.tasks.dialogue.settings import CLASSIFIER, DialogueProtocol, RunSettings
 from uabench_hf.taxonomy import Taxonomy
 
-_PAPER = DialogueProtocol()
+
+def stored_choices(record: Record, taxonomy: Taxonomy) -> Choices:
+    if isinstance(record, AskedRecord):
+        return [record.question.answers]
+    return standard_choices(taxonomy.leaf_named(record.leaf).l1, taxonomy)
 
 
-def letterings(
-    protocol: DialogueProtocol, leaf: str, record_id: str, taxonomy: Taxonomy
-) -> Sequence[Choices | None]:
-    """Return each order in which a record's options are shown. None is the stored order."""
-    l1 = taxonomy.leaf_named(leaf).l1
-    first = shuffled_choices(l1, record_id, taxonomy) if protocol.shuffle_options else None
-    return (
-        rotations(first or standard_choices(l1, taxonomy)) if protocol.rotate_options else [first]
-    )
+def letterings(protocol: DialogueProtocol, row_id: str, stored: Choices) -> list[Choices]:
+    """Return each order in which a record's options are shown."""
+    first = shuffled(stored, row_id) if protocol.shuffle_options else stored
+    return rotations(first) if protocol.rotate_options else [first]
 
 
 def script_of(
-    records: Records, record: Record, protocol: DialogueProtocol = _PAPER, rotation: int = 0
+    records: Records, record: Record, choices: Choices | None = None, prompts: Prompts | None = None
 ) -> Script:
-    taxonomy = records.taxonomy
-    choices = letterings(protocol, record.leaf, record.id, taxonomy)[rotation]
-    l1 = taxonomy.leaf_named(record.leaf).l1
-    script = reworded(
-        script_for(records.questions(record), l1, choices, taxonomy), protocol.prompts
-    )
-    return replace(script, has_gate=False) if protocol.no_gate else script
+    """Return what is asked of a record, by default in the stored order and wording."""
+    choices = choices or stored_choices(record, records.taxonomy)
+    if isinstance(record, AskedRecord):
+        return reworded(question_script(record.question.ask, choices[0]), prompts)
+    l1 = records.taxonomy.leaf_named(record.leaf).l1
+    return reworded(script_for(records.questions(record), l1, choices, records.taxonomy), prompts)
 
 
 def dialogue_key(digest: str, condition: str, record_id: str) -> str:
@@ -75,22 +77,35 @@ class DialogueJob:
 
 @dataclass(frozen=True)
 class DialoguePlan:
+    """The dialogue of each chosen record or, if the settings have questions, its one question."""
+
+    config: StoredConfig
     records: Records
     settings: RunSettings
-    digest: str
     chosen: Sequence[Record]
 
-    kind: ClassVar[str] = "dialogue"
+    @property
+    def questions(self) -> list[Question]:
+        """Those of the set that are asked of any record."""
+        asked = (each.question for each in self.chosen if isinstance(each, AskedRecord))
+        return list(dict.fromkeys(asked))
 
-    def rotation_count(self, record: Record) -> int:
-        return len(letterings(self.settings, record.leaf, record.id, self.records.taxonomy))
+    def _letterings(self, record: Record) -> list[Choices]:
+        return letterings(
+            self.settings, record.row_id, stored_choices(record, self.records.taxonomy)
+        )
 
     def script(self, record: Record, rotation: int = 0) -> Script:
-        return script_of(self.records, record, self.settings, rotation)
+        choices = self._letterings(record)[rotation]
+        script = script_of(self.records, record, choices, self.settings.prompts)
+        return replace(script, has_gate=False) if self.settings.no_gate else script
 
     def samples(self, run: RunFolder) -> list[Record]:
         """Return the records that a finished run keeps for its report."""
-        ids = set(chosen_samples(judged_originals(run)))
+        if self.settings.questions:  # one for each answer, the same for every model
+            asked = (each for each in reversed(self.chosen) if isinstance(each, AskedRecord))
+            return list({(each.question.name, each.answer): each for each in asked}.values())
+        ids = set(chosen_samples(run))
         return [record for record in self.records.all if record.id in ids]
 
     def jobs(self) -> list[DialogueJob]:
@@ -100,7 +115,7 @@ class DialoguePlan:
         ordered = sorted(
             self.chosen, key=lambda each: (-each.frames, Draws("order", each.row_id).uniform())
         )
-        counts = list(map(self.rotation_count, ordered))
+        counts = [len(self._letterings(record)) for record in ordered]
         seeds: Sequence[int | None] = self.settings.seeds or [None]
         conditions = (ORIGINAL, *self.settings.controls)
         passes = product(enumerate(seeds), conditions, range(max(counts, default=0)))
@@ -112,7 +127,7 @@ class DialoguePlan:
         ]
 
     def conversation(self, job: DialogueJob) -> Conversation:
-        key = dialogue_key(self.digest, job.condition, job.record.row_id)
+        key = dialogue_key(self.config.info.digest, job.condition, job.record.row_id)
         if job.rotation:
             key = dialogue_key(key, "rotation", str(job.rotation))
         conversation = Conversation(
@@ -128,10 +143,24 @@ class DialoguePlan:
         if self.settings.replies_from == CLASSIFIER:
             replies = replies[:2]  # it explains nothing, so it gets no explanation scores
         row = row_of(self.records, job.record, job.condition, replies)
-        if self.settings.shuffle_options or self.settings.rotate_options:
+        if self.settings.shuffle_options or self.settings.rotate_options or self.settings.questions:
             row["choices"] = choices_cell(conversation.script)
         if job.repeat:
             row["repeat"] = job.repeat
         if job.seed is not None:
             row["seed"] = job.seed
         return row
+
+
+def plan_of(config: StoredConfig, settings: RunSettings) -> DialoguePlan:
+    """Choose what is asked. That needs no model, so a mistake shows before one is loaded."""
+    records = Records(config, settings.split)
+    chosen: Sequence[Record]
+    if settings.questions:
+        rounds = rounds_of(settings.questions, config, settings.split, records)
+        total, chosen = sum(map(len, rounds)), first_rounds(rounds, settings.limit)
+    else:
+        total = len(records.all)
+        chosen = balanced_subset(records.all, settings.limit or total)
+    limit = len(chosen) if len(chosen) < total else None
+    return DialoguePlan(config, records, settings.on(config.info).changed(limit=limit), chosen)

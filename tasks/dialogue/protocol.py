@@ -10,15 +10,22 @@ from itertools import product
 from typing import Literal, get_args
 
 from uabench_hf.acoustics.draws import Draws
-from uabench_hf.arrays import Audio
-from uabench_hf.defaults import MAX_NEW_TOKENS
 from uabench_hf.errors import UABenchError
-from uabench_hf.model import Dialogue, Message, outcome_of
+from uabench_hf.model import Message, outcome_of
 from uabench_hf.tasks.dialogue.decoders.built_in import Decoder, strict
 from uabench_hf.tasks.dialogue.prompts import Prompts
-from uabench_hf.taxonomy import L1_NAMES, OPTION_LINE, UA_BENCH, Taxonomy, has_terms, options_in
+from uabench_hf.taxonomy import (
+    L1_NAMES,
+    OPTION_LINE,
+    UA_BENCH,
+    Taxonomy,
+    has_terms,
+    letter_of,
+    options_in,
+)
 
 TURNS = 3
+_CLOSING = "Reply with the capital letter of the right option, and nothing else."
 
 DialogueOutcome = Literal["turn1_invalid", "turn1_wrong", "turn2_invalid", "turn2_wrong", "correct"]
 OUTCOMES: tuple[DialogueOutcome, ...] = get_args(DialogueOutcome)
@@ -31,10 +38,10 @@ def standard_choices(l1: str, taxonomy: Taxonomy = UA_BENCH) -> Choices:
     return L1_NAMES, taxonomy.branch(l1)
 
 
-def shuffled_choices(l1: str, record_id: str, taxonomy: Taxonomy = UA_BENCH) -> Choices:
+def shuffled(choices: Choices, row_id: str) -> Choices:
     """Return a record's own lettering, the same for every model and condition."""
-    draws = Draws("options", record_id)
-    return [draws.shuffled(names) for names in standard_choices(l1, taxonomy)]
+    draws = Draws("options", row_id)
+    return [draws.shuffled(names) for names in choices]
 
 
 def rotations(choices: Choices) -> list[Choices]:
@@ -58,6 +65,8 @@ class Script:
 
 
 def _relettered(question: str, standard: Sequence[str], wanted: Sequence[str]) -> str:
+    if list(wanted) == list(standard):
+        return question
     text_of = dict(zip(standard, options_in(question).values(), strict=True))
     texts = (text_of[name] for name in wanted)
     return OPTION_LINE.sub(lambda line: f"{line[1]}. {next(texts)}", question)
@@ -68,10 +77,18 @@ def script_for(
 ) -> Script:
     """Return a script of the stored questions: unchanged, or re-lettered to the given choices."""
     standard = standard_choices(l1, taxonomy)
-    if choices is not None:
-        questions = [*map(_relettered, questions, standard, choices), questions[2]]
+    choices = choices or standard
+    questions = [*map(_relettered, questions, standard, choices), questions[2]]
     options = [options_in(questions[0]), options_in(questions[1]), {}]
-    return Script(questions, choices or standard, l1, options)
+    return Script(questions, choices, l1, options)
+
+
+def question_script(ask: str, answers: Sequence[str]) -> Script:
+    """Return one turn, with the answers lettered in this order."""
+    options = {letter_of(at): text for at, text in enumerate(answers)}
+    lines = (f"{letter}. {text}" for letter, text in options.items())
+    text = "\n".join([ask, "Options:", *lines, _CLOSING])
+    return Script([text], [answers], "", [options], has_gate=False)
 
 
 def reworded(script: Script, prompts: Prompts | None) -> Script:
@@ -111,26 +128,6 @@ def messages_for(script: Script, replies: Sequence[str]) -> tuple[Message, ...]:
     for question, reply in zip(script.questions, replies, strict=False):
         messages += [Message("user", question), Message("assistant", reply)]
     return (*messages, Message("user", script.questions[len(replies)]))
-
-
-def dialogue_for(
-    script: Script,
-    replies: Sequence[str],
-    audio: Audio,
-    key: str,
-    max_new_tokens: int = MAX_NEW_TOKENS,
-) -> Dialogue:
-    turn = len(replies) + 1
-    return Dialogue(
-        # A copy, so that a model that scales its input in place hears the same clip at every turn.
-        audio=audio.copy(),
-        messages=messages_for(script, replies),
-        turn=turn,
-        options=dict(script.options[turn - 1]),
-        max_new_tokens=max_new_tokens,
-        key=key,
-        system=script.system,
-    )
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.model import Model
 from uabench_hf.tasks.dialogue.conversation import (
     Conversation,
-    end_batch,
     is_out_of_memory,
+    one_batch,
     take_turn,
 )
 from uabench_hf.tasks.dialogue.decoders.built_in import Decoder
@@ -78,7 +78,7 @@ class Recheck:
     def _ask_batch(self, stored: Sequence[Conversation]) -> _Readings:
         """Ask each turn with the stored history, so that one difference leads to no other."""
         replies: list[list[str]] = [[] for _ in stored]
-        try:
+        with one_batch(self.model):
             for turn in range(max(len(each.replies) for each in stored)):
                 asked = {
                     at: replace(each, replies=each.replies[:turn])
@@ -88,8 +88,6 @@ class Recheck:
                 take_turn(self.model, list(asked.values()), self.max_new_tokens)
                 for at, conversation in asked.items():
                     replies[at].append(conversation.replies[-1])
-        finally:
-            end_batch(self.model)
         return list(map(self._readings, stored, replies))
 
     def _ask(self, stored: Sequence[Conversation], batch_size: int) -> _Readings:

@@ -31,6 +31,11 @@ class Record:
     def row_id(self) -> str:
         return self.id
 
+    @property
+    def label(self) -> str:
+        """The right answer."""
+        return self.leaf
+
 
 class Records:
     def __init__(self, config: StoredConfig, split: str) -> None:

@@ -62,7 +62,7 @@ def row_of(records: Records, record: Record, condition: str, replies: Sequence[s
     row = DialogueRow(
         id=record.row_id,
         condition=condition,
-        label=record.leaf,
+        label=record.label,
         group=record.source_id,
         strata=records.strata(record),
         replies=list(map(str, replies)),

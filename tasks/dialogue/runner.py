@@ -16,7 +16,6 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.model import Model
 from uabench_hf.model_adapters.guards import identity_of
 from uabench_hf.parallel import read_ahead
-from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.store.processes import Processes
 from uabench_hf.store.run_clips import keep_clip, keep_questions
 from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo
@@ -31,18 +30,18 @@ from uabench_hf.tasks.dialogue.declaration import TRAINED, as_declared_in, decla
 from uabench_hf.tasks.dialogue.decoders.built_in import VERSIONED_DECODERS
 from uabench_hf.tasks.dialogue.decoders.likelihood import ByLikelihood
 from uabench_hf.tasks.dialogue.decoders.own import DecoderError, NamedDecoder
-from uabench_hf.tasks.dialogue.inputs import check_takes_input, check_takes_system_message
+from uabench_hf.tasks.dialogue.inputs import (
+    check_takes,
+)
 from uabench_hf.tasks.dialogue.plan import DialogueJob, DialoguePlan
 from uabench_hf.tasks.dialogue.protocol import next_turn
-from uabench_hf.tasks.dialogue.questions.asking import QuestionPlan
-from uabench_hf.tasks.dialogue.questions.selection import first_rounds, rounds_of
+from uabench_hf.tasks.dialogue.questions.definition import KIND
 from uabench_hf.tasks.dialogue.recheck import (
     CLIPS_CLASSIFIED_AGAIN,
     DIALOGUES_ASKED_AGAIN,
     Recheck,
     varied_few,
 )
-from uabench_hf.tasks.dialogue.records import Record, Records, balanced_subset
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
 from uabench_hf.tasks.dialogue.scores.truthfulness import add_true_values
 from uabench_hf.tasks.dialogue.settings import CLASSIFIER, RunSettings
@@ -183,28 +182,11 @@ def _keep_samples(run: RunFolder, plan: DialoguePlan, with_audio: bool) -> None:
     keep_questions(run, questions)
 
 
-def plan_of(config: StoredConfig, settings: RunSettings) -> DialoguePlan:
-    """Choose what is asked. That needs no model, so a mistake shows before one is loaded."""
-    records, plan = Records(config, settings.split), DialoguePlan
-    chosen: Sequence[Record]
-    if settings.questions:
-        rounds = rounds_of(settings.questions, config, settings.split, records)
-        plan, total = QuestionPlan, sum(map(len, rounds))
-        chosen = first_rounds(rounds, settings.limit)
-    else:
-        total = len(records.all)
-        chosen = balanced_subset(records.all, settings.limit or total)
-    settings = settings.changed(limit=len(chosen) if len(chosen) < total else None)
-    return plan(records, settings, config.info.digest, chosen)
-
-
 def run_dialogues(
     model: Model,
-    config: StoredConfig,
+    plan: DialoguePlan,
     out: Path,
-    settings: RunSettings,
     *,
-    plan: DialoguePlan | None = None,
     decoder: NamedDecoder | None = None,
     batch_size: int | None = None,
     may_resume: bool = True,
@@ -214,20 +196,16 @@ def run_dialogues(
     """Run whatever the folder still lacks. Failed rows are recorded, and scoring refuses them.
 
     `decoder` is needed for a user's own, which the settings only name. `identity` is stored in
-    place of the model's own. `plan` is from `plan_of`, if it has been made already.
+    place of the model's own.
     """
+    config, settings, jobs = plan.config, plan.settings, plan.jobs()
     identity = identity or identity_of(model)
-    check_takes_input(model, settings.input)
-    if settings.prompts and settings.prompts.system:
-        check_takes_system_message(model)
+    check_takes(model, settings.input, settings.prompts and settings.prompts.system)
     answering = ByLikelihood(model, str(identity["name"])) if settings.choose else model
     batch_size, processes = batch_size_of(model, batch_size), Processes.current()
-    plan = plan_of(config, settings) if plan is None else plan
-    plan = replace(plan, settings=settings.on(config.info).changed(limit=plan.settings.limit))
-    settings, jobs = plan.settings, plan.jobs()
     info = RunInfo(
         **RunData.of(config.info).model_dump(),
-        kind=plan.kind,
+        kind=KIND if settings.questions else "dialogue",
         model=dict(identity),
         settings=settings.model_dump(mode="json"),
         expected_rows=len(jobs),

@@ -7,23 +7,21 @@ from uabench_hf.acoustics.draws import Draws
 from uabench_hf.store.run_clips import kept_questions
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.upgrade import questions_in_rows
+from uabench_hf.tasks.dialogue.prompts import Prompts
 from uabench_hf.tasks.dialogue.records import from_each_in_turn
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow
-from uabench_hf.tasks.dialogue.scores.judged import Judged, judged_conditions
+from uabench_hf.tasks.dialogue.scores.judged import judged_conditions
 
 SAMPLES_PER_LEAF = 3
 MOST_SAMPLES = 240
 
 
-def judged_originals(run: RunFolder) -> Judged:
-    return run.once(judged_conditions)[ORIGINAL]
-
-
-def chosen_samples(judged: Judged) -> list[str]:
+def chosen_samples(run: RunFolder) -> list[str]:
     """Return a record for each pair of true class and answer, the commonest mistakes first.
 
     Where that makes under three a leaf, more are taken from each pair in turn.
     """
+    judged = run.once(judged_conditions)[ORIGINAL]
     kinds: dict[tuple[bool, str, str, str | None], list[str]] = defaultdict(list)
     for row, each in zip(judged.rows, judged.judgements, strict=True):
         kind = each.outcome == "correct", each.leaf, each.outcome, each.predicted_leaf
@@ -43,10 +41,10 @@ def sample_questions(run: RunFolder, rows: Iterable[DialogueRow]) -> dict[str, l
 
 
 def dialogue_lines(
-    system: str | None, questions: Sequence[str], replies: Sequence[str]
+    prompts: Prompts | None, questions: Sequence[str], replies: Sequence[str]
 ) -> list[tuple[str, str]]:
     """Return (speaker, text) pairs. Without the questions, the replies stand alone."""
-    lines = [("System", system)] if system else []
+    lines = [("System", prompts.system)] if prompts and prompts.system else []
     for at, reply in enumerate(replies):
         if at < len(questions):
             lines.append((f"Question {at + 1}", questions[at]))

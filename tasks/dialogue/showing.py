@@ -1,28 +1,32 @@
 """One record of a run: its dialogue, and the clip that the model heard."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from uabench_hf.acoustics.audio import decode
+from uabench_hf.acoustics.audio import decode, encode_flac, encode_wav
 from uabench_hf.arrays import Audio
+from uabench_hf.console import warn
 from uabench_hf.errors import UABenchError, nearest_hint, unknown_name
 from uabench_hf.store.dataset_folder import DatasetFolder
+from uabench_hf.store.outputs import write_output
 from uabench_hf.store.run_clips import kept_clip
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
-from uabench_hf.tasks.dialogue.protocol import reworded, script_for
-from uabench_hf.tasks.dialogue.questions.asking import question_script
-from uabench_hf.tasks.dialogue.questions.definition import KIND
+from uabench_hf.tasks.dialogue.plan import script_of
 from uabench_hf.tasks.dialogue.questions.scorer import given_answer, question_of
+from uabench_hf.tasks.dialogue.questions.selection import AskedRecord
 from uabench_hf.tasks.dialogue.records import Records, config_with_digest
-from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
+from uabench_hf.tasks.dialogue.rows import DIALOGUE_KINDS, ORIGINAL, DialogueRow, checked_rows
 from uabench_hf.tasks.dialogue.samples import dialogue_lines, sample_questions
 from uabench_hf.tasks.dialogue.scores.analyses import predicted_column
 from uabench_hf.tasks.dialogue.scores.judged import judge_rows
 from uabench_hf.tasks.dialogue.scores.true_values import kept_true_values
 from uabench_hf.tasks.dialogue.scores.truthfulness import add_true_values, judged_claims
 from uabench_hf.tasks.dialogue.settings import RunSettings
+
+_LONGEST_STEM = 150
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class ShownRecord:
 
 
 def _finished_row(run: RunFolder, record_id: str, condition: str) -> DialogueRow:
-    if run.info.kind not in ("dialogue", KIND):
+    if run.info.kind not in DIALOGUE_KINDS:
         raise UABenchError(f"{run.path} is a {run.info.kind} run, which holds no dialogues.")
     conditions = [ORIGINAL, *RunSettings.of(run).controls]
     if condition not in conditions or condition not in CONDITIONS:
@@ -86,11 +90,8 @@ def _from_dataset(
         return None
     if settings.questions:
         question = settings.questions.named(question_of(row))
-        script = question_script(question, row["choices"][0], settings.prompts)
-    else:
-        l1 = records.taxonomy.leaf_named(record.leaf).l1
-        script = script_for(records.questions(record), l1, row.get("choices"), records.taxonomy)
-        script = reworded(script, settings.prompts)
+        record = AskedRecord(**asdict(record), question=question, answer=row["label"])
+    script = script_of(records, record, row.get("choices"), settings.prompts)
     return list(script.questions), CONDITIONS[row["condition"]](records, record)
 
 
@@ -104,10 +105,20 @@ def _judged(row: DialogueRow, settings: RunSettings) -> tuple[str, str, str, str
     return each.leaf, predicted_column(each), each.outcome, each.explanation or ""
 
 
-def find_record(
-    run: RunFolder, record_id: str, condition: str, folder: DatasetFolder
-) -> tuple[ShownRecord, Audio | None]:
+def _write_clip(audio: Audio, row: DialogueRow, out: Path | None) -> Path:
+    if out is None:
+        name = row["id"] if row["condition"] == ORIGINAL else f"{row['id']}-{row['condition']}"
+        out = Path(re.sub(r"[^\w-]+", "-", name, flags=re.ASCII)[:_LONGEST_STEM] + ".flac")
+    write_output(out, encode_wav(audio) if out.suffix.lower() == ".wav" else encode_flac(audio))
+    return out
+
+
+def show_record(
+    run: RunFolder, record_id: str, condition: str, out: Path | None, folder: DatasetFolder
+) -> ShownRecord:
     """Only a record that is not among the run's samples needs the dataset folder."""
+    if out and (out.suffix.lower() not in (".wav", ".flac") or out.is_dir()):
+        raise UABenchError(f"--out takes a file that ends in .wav or .flac, not {out}.")
     row, settings = _finished_row(run, record_id, condition), RunSettings.of(run)
     truth, predicted, outcome, explanation = _judged(row, settings)
     questions = sample_questions(run, [row]).get(record_id, [])
@@ -115,17 +126,24 @@ def find_record(
     audio = decode(flac) if flac else None
     if audio is None and (found := _from_dataset(run, row, folder)):
         questions, audio = found
-    system = settings.prompts.system if settings.prompts else None
+    if audio is None:
+        lack = (
+            f"The clip of {record_id} is not in the run, and {folder} has no {run.info.config} "
+            f"with digest {run.info.digest[:12]}. Name the dataset folder with --data."
+        )
+        if out:
+            raise UABenchError(lack)
+        warn(lack)
     add_true_values(run, folder)
     claims = judged_claims(explanation, kept_true_values(run).get(record_id))
-    shown = ShownRecord(
+    return ShownRecord(
         id=record_id,
         model=run.info.model_name,
         condition=condition,
         true_class=truth,
         predicted_class=predicted,
         outcome=outcome,
-        dialogue=dialogue_lines(system, questions, row["replies"]),
+        dialogue=dialogue_lines(settings.prompts, questions, row["replies"]),
+        clip=None if audio is None else _write_clip(audio, row, out),
         claims=[(claim.kind, claim.words, held) for claim, held in claims],
     )
-    return shown, audio

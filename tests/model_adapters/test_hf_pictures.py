@@ -10,7 +10,7 @@ from tests.support.dialogues import dialogue, sweep
 from uabench_hf.acoustics.spectrogram import spectrogram_png
 from uabench_hf.errors import UABenchError
 from uabench_hf.model_adapters import hf
-from uabench_hf.tasks.dialogue.inputs import check_takes_input
+from uabench_hf.tasks.dialogue.inputs import check_takes
 
 ROUNDING = 2e-4
 CLEAR_CHANGE = 1e-2
@@ -55,10 +55,10 @@ def test_a_model_is_refused_what_it_cannot_take(tiny_checkpoint):
     hearing, seeing = (hf.load(str(tiny_checkpoint(name))) for name in ("qwen2-audio", "idefics3"))
     for given in ("spectrogram", "both"):
         with pytest.raises(UABenchError, match="takes no pictures"):
-            check_takes_input(hearing, given)
+            check_takes(hearing, given)
     for given in (None, "both"):
         with pytest.raises(UABenchError, match=r"takes no audio.*--input spectrogram"):
-            check_takes_input(seeing, given)
+            check_takes(seeing, given)
     with pytest.raises(UABenchError, match="takes no audio"):  # as a harness would ask it
         seeing.reply([dialogue(CLIPS[0], "Q1")])
 

@@ -37,7 +37,7 @@ the [dialogue's metric](dialogue.md#as-a-metric-of-evaluate), and for that of sh
 """
 
 _SECTION = re.compile(r"^(Args|Example|Optional members):\n", re.MULTILINE)
-_PRIVATE_TYPES = ("NamedModel",)
+_PRIVATE_TYPES = ("GivenModel",)
 
 
 def public_objects(module):

@@ -2,8 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from uabench_hf import defaults
@@ -13,15 +12,10 @@ from uabench_hf.api.runs import Run, finish_run
 from uabench_hf.api.ship_arguments import seed_list
 from uabench_hf.console import note
 from uabench_hf.errors import UABenchError, unknown_name, with_keyword_errors
-from uabench_hf.model import Classifier, Encoder, Model
-from uabench_hf.model_adapters import registry
-from uabench_hf.model_adapters.classifiers.forests import ForestClassifier
 from uabench_hf.model_adapters.guards import identity_of
 from uabench_hf.parallel import Compute
 from uabench_hf.store.dataset_folder import (
-    DatasetFolder,
     Location,
-    StoredConfig,
     local_folder,
     open_config,
     open_folder,
@@ -29,76 +23,28 @@ from uabench_hf.store.dataset_folder import (
 from uabench_hf.store.dialogue_columns import is_field, taxonomy_of
 from uabench_hf.tasks.dialogue.declaration import TRAINED, YesOrNo, check_not_taken_back, declared
 from uabench_hf.tasks.dialogue.decoders.own import load_decoder
-from uabench_hf.tasks.dialogue.inputs import (
-    ModelInput,
-    check_takes_input,
-    check_takes_system_message,
+from uabench_hf.tasks.dialogue.inputs import ModelInput, check_takes
+from uabench_hf.tasks.dialogue.models import (
+    AnyModel,
+    GivenModel,
+    chat_model,
+    explains_itself,
+    identity_under_seeds,
+    ready_for,
 )
-from uabench_hf.tasks.dialogue.models import chat_model, question_model
-from uabench_hf.tasks.dialogue.plan import DialoguePlan
+from uabench_hf.tasks.dialogue.plan import plan_of
 from uabench_hf.tasks.dialogue.prompts import PromptSource, read_prompts
-from uabench_hf.tasks.dialogue.questions.asking import QuestionPlan
 from uabench_hf.tasks.dialogue.questions.reading import QuestionSource, read_questions
-from uabench_hf.tasks.dialogue.runner import plan_of, run_dialogues
-from uabench_hf.tasks.dialogue.seeds import FitsBySeed, identity_under_seeds
+from uabench_hf.tasks.dialogue.runner import run_dialogues
 from uabench_hf.tasks.dialogue.settings import CLASSIFIER, RunSettings
 from uabench_hf.taxonomy import UA_BENCH
 
 if TYPE_CHECKING:
     from uabench_hf.tasks.dialogue.ask import FileAnswer
 
-AnyModel = Model | Classifier | Encoder
-
 _WAYS_TO_CHOOSE = (defaults.CHOOSE, "likelihood")
 _DEMO_SCALE = 0.05
 _DEMO_MODELS = ("dsp", "duration", "constant", "random")
-
-
-@dataclass
-class NamedModel:
-    """A model that is loaded when a run first needs it, and then kept for other runs."""
-
-    name: str
-    options: Mapping[str, Any]
-
-    @cached_property
-    def loaded(self) -> AnyModel:
-        return registry.load_model(self.name, self.options)
-
-
-def checked_options(
-    model: object, given: Mapping[str, Any] | None, trust_remote_code: bool
-) -> dict[str, Any]:
-    options = ({"trust_remote_code": True} if trust_remote_code else {}) | dict(given or {})
-    if options and not isinstance(model, str):
-        raise UABenchError("model_options and trust_remote_code are for a model given by name.")
-    return options
-
-
-def _answering(
-    model: AnyModel, config: StoredConfig, folder: DatasetFolder, plan: DialoguePlan
-) -> Model:
-    """Return a chat model as it is, and a classifier fitted: once, or once for each seed."""
-    settings = plan.settings
-
-    def made_ready(seed: int | None = None) -> Model:
-        if isinstance(plan, QuestionPlan):
-            return question_model(model, plan.questions, config, settings.fit_on, folder, seed)
-        return chat_model(model, config, settings.fit_on, folder, seed)
-
-    if hasattr(model, "reply"):
-        return made_ready()
-    if settings.input:
-        raise UABenchError(
-            f"--input {settings.input} is for chat models. A classifier takes audio."
-        )
-    if settings.choose:
-        raise UABenchError("--choose likelihood is for chat models. A classifier writes no reply.")
-    if not settings.seeds:
-        return made_ready()
-    if hasattr(model, "fitted_classes"):
-        raise UABenchError("This classifier is trained already, so --seeds would change nothing.")
-    return FitsBySeed({seed: made_ready(seed) for seed in settings.seeds})
 
 
 @with_keyword_errors
@@ -119,12 +65,12 @@ def load_model(
     """
     if not isinstance(model, str):
         raise UABenchError(f"load_model takes a model's name, not {model!r:.60}.")
-    return registry.load_model(model, checked_options(model, model_options, trust_remote_code))
+    return GivenModel.of(model, model_options, trust_remote_code).loaded
 
 
 @with_keyword_errors
 def run(
-    model: AnyModel | NamedModel | str,
+    model: AnyModel | GivenModel | str,
     config: str | None = None,
     *,
     out: str | os.PathLike[str],
@@ -203,7 +149,8 @@ def run(
         raise unknown_name("value of --choose", str(choose), _WAYS_TO_CHOOSE)
     if name is not None and not str(name).strip():
         raise UABenchError("--name is empty.")
-    options = checked_options(model, model_options, trust_remote_code)
+    if not isinstance(model, GivenModel):
+        model = GivenModel.of(model, model_options, trust_remote_code)
     named_decoder = load_decoder(decoder)
     seed_numbers = [] if seeds is None else sorted(seed_list(seeds))
     trained = declared(trained_on_benchmark)
@@ -226,26 +173,19 @@ def run(
             "fit_on": fit_on,
         }
     )
-    folder = open_folder(data)
-    stored = open_config(folder, config, "dialogue")
+    stored = open_config(open_folder(data), config, "dialogue")
     note(stored.summary())
     plan = plan_of(stored, settings)  # fails or downloads now, before a model that is slow to load
 
-    named = NamedModel(model, options) if isinstance(model, str) else model
-    if settings.seeds and isinstance(named, NamedModel) and "seed" in named.options:
+    if settings.seeds and "seed" in model.options:
         raise UABenchError("The seed is given twice: with --seeds and with -M seed=.")
-    loaded = named.loaded if isinstance(named, NamedModel) else named
-    answering = _answering(loaded, stored, folder, plan)
-    # The built-in baselines explain themselves, so their plain runs rank with chat models.
-    is_plain_baseline = (
-        isinstance(loaded, ForestClassifier) and not fit_on and not is_field(stored.info)
-    )
-    if not hasattr(loaded, "reply") and not is_plain_baseline:
-        settings = settings.changed(replies_from=CLASSIFIER)
+    answering = ready_for(plan, model.loaded)
+    # A built-in baseline ranks with chat models only in its plain runs.
+    is_refitted = not hasattr(model.loaded, "reply") and (fit_on or is_field(stored.info))
+    if is_refitted or not explains_itself(model.loaded):
+        plan = replace(plan, settings=plan.settings.changed(replies_from=CLASSIFIER))
 
-    identity = identity_of(answering)
-    if isinstance(named, NamedModel):
-        identity |= registry.options_identity(named.name, named.options)
+    identity = identity_of(answering) | model.options_identity()
     if settings.seeds:
         identity = identity_under_seeds(identity)
     if trained is not None:
@@ -255,13 +195,11 @@ def run(
         identity |= {"name": str(name), "own_name": identity["name"]}
     run_folder = run_dialogues(
         answering,
-        stored,
+        plan,
         as_path(out),
-        settings,
-        plan=plan,
         decoder=named_decoder,
         batch_size=batch_size,
-        may_resume=resume or hasattr(loaded, "identity"),
+        may_resume=resume or hasattr(model.loaded, "identity"),
         include_audio=include_audio,
         identity=identity,
     )
@@ -308,18 +246,14 @@ def ask(
     """
     from uabench_hf.tasks.dialogue import ask as asking  # imports numba
 
-    options, paths = checked_options(model, model_options, trust_remote_code), as_paths(files)
+    given, paths = GivenModel.of(model, model_options, trust_remote_code), as_paths(files)
     decode, wording = load_decoder(decoder).decode, read_prompts(prompts)
     for path in paths:  # a bad file is refused before a model that is slow to load
         asking.prepare_clip(path, start, seconds, channel)
     stored = open_config(open_folder(data), config, "dialogue") if config else None
     taxonomy = taxonomy_of(stored.info) if stored else UA_BENCH
-    answering = chat_model(
-        registry.load_model(model, options) if isinstance(model, str) else model, stored
-    )
-    check_takes_input(answering, None)
-    if wording and wording.system:
-        check_takes_system_message(answering)
+    answering = chat_model(given.loaded, stored)
+    check_takes(answering, system=wording and wording.system)
     classes = (
         "UA-Bench's 13 synthetic classes" if taxonomy == UA_BENCH else f"the classes of {config}"
     )

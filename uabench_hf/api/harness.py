@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from uabench_hf.api.dialogue import checked_options
 from uabench_hf.errors import require_extra
+from uabench_hf.tasks.dialogue.models import GivenModel
 
 
 def lm_eval(
@@ -30,6 +30,6 @@ def lm_eval(
     require_extra("lm-eval", "lm_eval")
     from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.command import run_harness
 
-    options = checked_options(model, model_options, trust_remote_code)
+    options = GivenModel.of(model, model_options, trust_remote_code).options
     ours = {"model": model, "options": options, "config": config, "data": data}
     run_harness(ours, harness_arguments)

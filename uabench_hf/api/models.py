@@ -5,11 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from uabench_hf import defaults
 from uabench_hf.api.arguments import PathLike, as_path
-from uabench_hf.api.dialogue import checked_options
 from uabench_hf.console import note, warn
 from uabench_hf.errors import UABenchError, require_extra, with_keyword_errors
 from uabench_hf.model import Model
-from uabench_hf.model_adapters import registry
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
 from uabench_hf.tasks.dialogue.check import (
     CheckResult,
@@ -17,7 +15,7 @@ from uabench_hf.tasks.dialogue.check import (
     made_up_material,
     stored_material,
 )
-from uabench_hf.tasks.dialogue.models import chat_model
+from uabench_hf.tasks.dialogue.models import GivenModel, chat_model
 from uabench_hf.tasks.dialogue.prompts import PromptSource
 from uabench_hf.tasks.dialogue.questions.reading import QuestionSource
 from uabench_hf.tasks.dialogue.training.conversations import (
@@ -58,14 +56,13 @@ def check(
     Example:
         assert uabench_hf.check("hf:Qwen/Qwen2-Audio-7B-Instruct").status != "fail"
     """
-    options = checked_options(model, model_options, trust_remote_code)
+    given = GivenModel.of(model, model_options, trust_remote_code)
     folder, stored = open_folder(data), None
     if config or data or any(info.kind == "dialogue" for info in folder.index().configs):
         stored = open_config(folder, config, "dialogue")
     note(stored.summary() if stored else f"{folder} has no config, so the clips are made up.")
     material = stored_material(stored) if stored else made_up_material()
-    loaded = registry.load_model(model, options) if isinstance(model, str) else model
-    return check_model(chat_model(loaded, stored), material)
+    return check_model(chat_model(given.loaded, stored), material)
 
 
 @with_keyword_errors
@@ -140,7 +137,7 @@ def finetune(
     curriculum = Curriculum.read(prompts, questions, explanations)
     stored = training_config(open_folder(data), config)
     note(stored.summary())
-    options = checked_options(model, model_options, trust_remote_code)
+    options = GivenModel.of(model, model_options, trust_remote_code).options
     return train_chat_model(model, options, stored, as_path(out), training, curriculum)
 
 

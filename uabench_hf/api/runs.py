@@ -8,17 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uabench_hf.api.arguments import PathLike, as_path
-from uabench_hf.api.showing import show_record
 from uabench_hf.console import note, warn
 from uabench_hf.errors import with_keyword_errors
 from uabench_hf.report.formats.export import render
 from uabench_hf.run_kinds import kind_of, report_of
-from uabench_hf.store.dataset_folder import Location
+from uabench_hf.store.dataset_folder import Location, open_folder
 from uabench_hf.store.outputs import write_output_beside
 from uabench_hf.store.processes import Processes
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
-from uabench_hf.tasks.dialogue.showing import ShownRecord
+from uabench_hf.tasks.dialogue.showing import ShownRecord, show_record
 
 if TYPE_CHECKING:
     import pandas
@@ -68,7 +67,7 @@ class Run:
             print(uabench_hf.open_run("runs/dsp").show("lfm_000007_ch1", out="mistake.wav"))
         """
         path = None if out is None else as_path(out)
-        return show_record(RunFolder(self.path), str(record), condition, path, data)
+        return show_record(RunFolder(self.path), str(record), condition, path, open_folder(data))
 
 
 def open_run(path: str | os.PathLike[str]) -> Run:

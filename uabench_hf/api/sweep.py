@@ -9,13 +9,14 @@ from typing import Any
 
 from uabench_hf import defaults
 from uabench_hf.api.arguments import PathLike, as_path, name_list
-from uabench_hf.api.dialogue import AnyModel, NamedModel, checked_options, run
+from uabench_hf.api.dialogue import run
 from uabench_hf.api.runs import Run
 from uabench_hf.console import note, warn
 from uabench_hf.errors import UABenchError, problem_list, with_keyword_errors
 from uabench_hf.model_adapters.guards import identity_of
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
 from uabench_hf.store.processes import Processes
+from uabench_hf.tasks.dialogue.models import AnyModel, GivenModel
 
 _LONGEST_FOLDER_NAME = 120
 
@@ -99,8 +100,8 @@ def sweep(
 
     finished, failures = [], defaultdict(list)
     for folder_name, (model, name) in entrants.items():
-        own_options = _options_for(model, checked_options(model, model_options, trust_remote_code))
-        entrant = NamedModel(model, own_options) if isinstance(model, str) else model
+        entrant = GivenModel.of(model, model_options, trust_remote_code)
+        entrant.options = _options_for(model, entrant.options)
         gc.collect()  # frees the last model before this one is loaded
         for config in stored:
             path = home / config.info.name / folder_name

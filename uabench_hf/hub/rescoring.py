@@ -17,8 +17,7 @@ from uabench_hf.store.dialogue_columns import taxonomy_of
 from uabench_hf.store.run_folder import Prediction
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
 from uabench_hf.tasks.dialogue.plan import letterings
-from uabench_hf.tasks.dialogue.protocol import Choices
-from uabench_hf.tasks.dialogue.questions.asking import orders_of
+from uabench_hf.tasks.dialogue.protocol import Choices, standard_choices
 from uabench_hf.tasks.dialogue.questions.definition import KIND
 from uabench_hf.tasks.dialogue.questions.scorer import (
     answered_by_condition,
@@ -160,7 +159,7 @@ def _condition_rows(
     submission: DialogueSubmission,
     condition: str,
     records: Sequence[Prediction],
-    orders_of_each: Sequence[Sequence[Choices | None]],
+    orders_of_each: Sequence[Sequence[Choices]],
 ) -> Iterator[Prediction]:
     if condition not in CONDITIONS:
         raise unknown_name("condition", condition, CONDITIONS)
@@ -188,7 +187,7 @@ def _condition_rows(
 def _submitted_rows(
     submission: DialogueSubmission,
     records: Sequence[Prediction],
-    orders_of_each: Sequence[Sequence[Choices | None]],
+    orders_of_each: Sequence[Sequence[Choices]],
 ) -> Rows:
     """Return the rows as the run had them, given how the protocol letters each record."""
     rows = checked_rows(
@@ -207,7 +206,8 @@ def question_entry(submission: DialogueSubmission, truth: Truth) -> Entry:
     with entrys_fault():
         asked = first_rounds(rounds_of(questions, config, protocol.split, stored), None)
         records = [{"id": x.row_id, "label": x.answer, "group": x.source_id} for x in asked]
-        rows = _submitted_rows(submission, records, [orders_of(protocol, each) for each in asked])
+        orders = [letterings(protocol, each.row_id, [each.question.answers]) for each in asked]
+        rows = _submitted_rows(submission, records, orders)
         scored = score_answers(answered_by_condition(rows, protocol.versioned_decoder), protocol)
     overall = scored["overall"]
     for condition, estimate in overall["accuracy"].items():
@@ -236,7 +236,8 @@ def dialogue_entry(submission: DialogueSubmission, truth: Truth) -> Entry:
     info, records = config.info, truth.records(config, protocol.split)
     taxonomy = taxonomy_of(info)
     with entrys_fault():
-        orders = [letterings(protocol, each["label"], each["id"], taxonomy) for each in records]
+        stored = {leaf.name: standard_choices(leaf.l1, taxonomy) for leaf in taxonomy.leaves}
+        orders = [letterings(protocol, each["id"], stored[each["label"]]) for each in records]
         rows = _submitted_rows(submission, records, orders)
         scored = score_conditions(judged_by_condition(rows, protocol.versioned_decoder, taxonomy))
     for condition, estimates in scored["intervals"].items():

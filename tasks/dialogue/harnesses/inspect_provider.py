@@ -10,20 +10,21 @@ from inspect_ai.model import ChatMessage, ContentAudio, GenerateConfig, ModelAPI
 from uabench_hf.acoustics.audio import decode
 from uabench_hf.defaults import MAX_NEW_TOKENS
 from uabench_hf.errors import UABenchError
-from uabench_hf.model import Dialogue, Message, Model, outcome_of
+from uabench_hf.model import Dialogue, Message, outcome_of
 from uabench_hf.model_adapters.guards import identity_of
 from uabench_hf.model_adapters.registry import load_model
 from uabench_hf.tasks.dialogue.conversation import end_batch
 from uabench_hf.tasks.dialogue.declaration import TRAINED
-from uabench_hf.tasks.dialogue.harnesses.inspect_settings import deciding_settings
 from uabench_hf.tasks.dialogue.harnesses.inspect_task import (
+    EXPLAINS_FIELD,
     KEY_FIELD,
     OPTIONS_FIELD,
     PROTOCOL_FIELD,
     TRAINED_FIELD,
+    deciding_settings,
 )
-from uabench_hf.tasks.dialogue.inputs import check_takes_system_message
-from uabench_hf.tasks.dialogue.models import chat_model
+from uabench_hf.tasks.dialogue.inputs import check_takes
+from uabench_hf.tasks.dialogue.models import chat_model, explains_itself
 
 _HONOURED = ("max_tokens", "temperature", "top_p", "seed", "system_message")
 
@@ -84,16 +85,17 @@ class AdapterAPI(ModelAPI):
                 "log is right."
             )
         self._options = options | ({"base_url": base_url} if base_url else {})
-        self._sampling = _sampling_options(config)
-        self._model = self._load(self._sampling)
+        self._load(_sampling_options(config))
         self._lock = threading.Lock()
         self._key: str | None = None
 
-    def _load(self, sampling: dict[str, float]) -> Model:
+    def _load(self, sampling: dict[str, float]) -> None:
         if "seed" in sampling and "seed" in self._options:
             raise UABenchError("The seed is given twice: as --seed and with -M.")
+        loaded = load_model(self.model_name, self._options | sampling)
         # A classifier is fitted on replica, as Inspect does not tell a provider the task.
-        return chat_model(load_model(self.model_name, self._options | sampling), None)
+        self._model = chat_model(loaded, None)
+        self._sampling, self._explains = sampling, explains_itself(loaded)
 
     def max_connections(self) -> int:
         return 1
@@ -101,9 +103,8 @@ class AdapterAPI(ModelAPI):
     def _reply(self, dialogue: Dialogue, sampling: dict[str, float]) -> str:
         with self._lock:
             if sampling != self._sampling:  # the task's settings override the model's
-                self._model, self._sampling = self._load(sampling), sampling
-            if dialogue.system:
-                check_takes_system_message(self._model)
+                self._load(sampling)
+            check_takes(self._model, system=dialogue.system)
             if self._key not in (None, dialogue.key):
                 end_batch(self._model)
             self._key = dialogue.key
@@ -123,5 +124,6 @@ class AdapterAPI(ModelAPI):
         output.metadata = {
             TRAINED_FIELD: identity.get(TRAINED),
             PROTOCOL_FIELD: identity.get("protocol"),
+            EXPLAINS_FIELD: self._explains,
         }
         return output

@@ -19,12 +19,10 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.model import Reply, ReplyOutcome
 from uabench_hf.model_adapters.openai_server import wav_base64
 from uabench_hf.store.dataset_folder import StoredConfig
-from uabench_hf.tasks.dialogue.controls import CONDITIONS
 from uabench_hf.tasks.dialogue.decoders.own import NamedDecoder
-from uabench_hf.tasks.dialogue.plan import dialogue_key, script_of
+from uabench_hf.tasks.dialogue.plan import DialogueJob, dialogue_key, plan_of
 from uabench_hf.tasks.dialogue.protocol import next_turn
-from uabench_hf.tasks.dialogue.records import Records, balanced_subset
-from uabench_hf.tasks.dialogue.rows import checked_rows, choices_cell, row_of
+from uabench_hf.tasks.dialogue.rows import checked_rows
 from uabench_hf.tasks.dialogue.scores.judged import judge_rows
 from uabench_hf.tasks.dialogue.scores.scorer import score_judgements
 from uabench_hf.tasks.dialogue.settings import RunSettings
@@ -38,13 +36,31 @@ ROW_FIELD = "uabench_row"
 """In a sample's store."""
 TRAINED_FIELD = "uabench_trained_on_benchmark"
 PROTOCOL_FIELD = "uabench_protocol"
-"""Both are in the metadata of our provider's output."""
+EXPLAINS_FIELD = "uabench_explains"
+"""All three are in the metadata of our provider's output."""
 
 _OUTCOME_OF_STOP: dict[str, ReplyOutcome] = {
     "stop": "complete",
     "max_tokens": "cut",
     "model_length": "cut",
 }
+# Inspect acts on these itself. They decide how a request is made, and not what it asks for.
+_OPERATIONAL = {
+    "max_retries",
+    "timeout",
+    "attempt_timeout",
+    "stream_idle_timeout",
+    "max_connections",
+    "adaptive_connections",
+    "max_tool_output",
+    "fail_on_refusal",
+    "cache",
+}
+
+
+def deciding_settings(config: GenerateConfig) -> dict[str, JsonValue]:
+    """Return the settings that are set, but for the operational ones."""
+    return config.model_dump(mode="json", exclude_none=True, exclude=_OPERATIONAL)
 
 
 def _reply_in(output: ModelOutput) -> Reply:
@@ -75,26 +91,23 @@ def dialogue_task(
     condition: str,
     audio_first: bool,
 ) -> Task:
-    records = Records(config, settings.split)
-    # In this order Inspect's own --limit is class-balanced too.
-    chosen = balanced_subset(records.all, settings.limit or len(records.all))
+    plan = plan_of(config, settings)  # in its order, Inspect's own --limit is class-balanced too
+    records = plan.records
     stored_settings = settings.model_dump(mode="json")
 
     @solver
     def gated_dialogue() -> Solver:
         async def solve(state: TaskState, generate: Generate) -> TaskState:
-            record = records.by_id[str(state.sample_id)]
-            script = script_of(records, record, settings)
+            job = DialogueJob(condition, records.by_id[str(state.sample_id)])
             # Read only now: a dataset that held its clips would take gigabytes.
-            clip = wav_base64(CONDITIONS[condition](records, record))
+            conversation = plan.conversation(job)
+            script, key, replies = conversation.script, conversation.key, conversation.replies
             opening: list[Content] = [ContentText(text=script.questions[0])]
-            audio = ContentAudio(audio=f"data:audio/wav;base64,{clip}", format="wav")
-            opening.insert(0 if audio_first else 1, audio)
-            key = dialogue_key(config.info.digest, condition, record.id)
+            clip = f"data:audio/wav;base64,{wav_base64(conversation.audio)}"
+            opening.insert(0 if audio_first else 1, ContentAudio(audio=clip, format="wav"))
             if state.epoch > 1:  # a sampling model draws from the key, and epochs are to differ
                 key = dialogue_key(key, "epoch", str(state.epoch))
             state.messages = [ChatMessageSystem(content=script.system)] if script.system else []
-            replies: list[str] = []
             while turn := next_turn(script, replies, decoder.decode):
                 question = ChatMessageUser(
                     content=opening if turn == 1 else script.questions[turn - 1],
@@ -103,8 +116,9 @@ def dialogue_task(
                 state.messages.append(question)
                 state = await generate(state)
                 replies.append(_reply_in(state.output))
-            row = row_of(records, record, condition, replies)
-            row["choices"] = choices_cell(script)
+            if (state.output.metadata or {}).get(EXPLAINS_FIELD) is False:
+                del replies[2:]  # as in a run, it gets no explanation scores
+            row = plan.row(job, conversation)
             state.store.set(ROW_FIELD, decoder.with_letters(row, records.taxonomy))
             return state
 
@@ -116,9 +130,7 @@ def dialogue_task(
             row = state.store.get(ROW_FIELD)
             if row is None:
                 raise RuntimeError("The dialogue was cut short, so it cannot be scored.")
-            (judgement,) = judge_rows(
-                checked_rows([row]), settings.versioned_decoder, records.taxonomy
-            )
+            (judgement,) = judge_rows([row], settings.versioned_decoder, records.taxonomy)
             return Score(
                 value=int(judgement.outcome == "correct"),
                 answer=judgement.predicted_leaf,
@@ -129,12 +141,8 @@ def dialogue_task(
         return score
 
     samples = [
-        Sample(
-            script_of(records, record, settings).questions[0],
-            target=record.leaf,
-            id=record.id,
-        )
-        for record in chosen
+        Sample(plan.script(record).questions[0], target=record.leaf, id=record.id)
+        for record in plan.chosen
     ]
     info = config.info
     return Task(

@@ -16,11 +16,11 @@ from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.upgrade import inspect_log_settings
 from uabench_hf.tasks.dialogue.declaration import TRAINED
-from uabench_hf.tasks.dialogue.harnesses.inspect_settings import deciding_settings
 from uabench_hf.tasks.dialogue.harnesses.inspect_task import (
     PROTOCOL_FIELD,
     ROW_FIELD,
     TRAINED_FIELD,
+    deciding_settings,
 )
 from uabench_hf.tasks.dialogue.importers.outside_predictions import write_outside_run
 from uabench_hf.tasks.dialogue.records import Records

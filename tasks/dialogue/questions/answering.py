@@ -16,6 +16,7 @@ from uabench_hf.model_adapters.encoders.clips import LazyClips
 from uabench_hf.model_adapters.encoders.measurements import Measurement
 from uabench_hf.model_adapters.guards import identity_of
 from uabench_hf.model_adapters.registry import as_classifier
+from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.tasks.dialogue.questions.definition import (
     AnswerOption,
     Question,
@@ -23,7 +24,7 @@ from uabench_hf.tasks.dialogue.questions.definition import (
 )
 from uabench_hf.tasks.dialogue.questions.selection import answer_of
 from uabench_hf.tasks.dialogue.questions.values import NamedValues, named_values
-from uabench_hf.tasks.dialogue.training.clips import TrainingClips
+from uabench_hf.tasks.dialogue.training.clips import TrainingClips, clips_for
 from uabench_hf.tasks.dialogue.training.fitting import fitted_copy
 
 _Answerer = Callable[[Sequence[Audio]], list[str]]
@@ -108,21 +109,22 @@ class QuestionAnswerer:
         return [replies[dialogue] for dialogue in dialogues]
 
 
-def needs_fitting(model: object, questions: Sequence[Question]) -> bool:
-    measurements = getattr(model, "measurements", {})
-    return any(question.value not in measurements for question in questions)
-
-
 def question_answerer(
     model: Classifier | Encoder,
     questions: Sequence[Question],
-    training: Callable[[], TrainingClips],
+    config: StoredConfig,
+    fit_on: str | None,
     seed: int | None,
 ) -> QuestionAnswerer:
     """Fit a copy of the model for each question whose value it cannot measure."""
     measurements: Mapping[str, Measurement] = getattr(model, "measurements", {})
+    if (fit_on or seed is not None) and all(each.value in measurements for each in questions):
+        raise UABenchError(
+            "This model answers these questions by measuring. Nothing is fitted, so --fit-on and "
+            "--seeds would change nothing."
+        )
     identity = identity_of(as_classifier(model)) | {"trained_on_benchmark": False}
-    clips = cache(training)
+    clips = cache(partial(clips_for, config, fit_on))
 
     @cache
     def described() -> tuple[Examples, list[NamedValues]]:

@@ -30,6 +30,10 @@ class AskedRecord(Record):
     def row_id(self) -> str:
         return f"{self.question.name}/{self.id}"
 
+    @property
+    def label(self) -> str:
+        return self.answer
+
 
 Round = Sequence[AskedRecord]
 """One record for each answer of a question."""

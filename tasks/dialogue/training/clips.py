@@ -131,15 +131,7 @@ def _own_clips(config: StoredConfig) -> TrainingClips | None:
     return None
 
 
-def clips_for(config: StoredConfig | None) -> TrainingClips:
-    """Return the config's own training clips, or else replica's."""
-    clips = _own_clips(config) if config else None
-    if config and not clips:
-        note(f"{config.info.name} has no train split, so the model is fitted on replica's.")
-    return clips or _of_recipe("replica")
-
-
-def clips_named(name: str, folder: DatasetFolder) -> TrainingClips:
+def _clips_named(name: str, folder: DatasetFolder) -> TrainingClips:
     """Return the training clips of a config or, without building it, of replica or ocean."""
     stored = [info.name for info in folder.index().configs]
     if name in BUILT_IN and name not in stored:
@@ -150,6 +142,16 @@ def clips_named(name: str, folder: DatasetFolder) -> TrainingClips:
     if clips is None:
         raise UABenchError(f"{name} has no train split, so it cannot be given to --fit-on.")
     return clips
+
+
+def clips_for(config: StoredConfig | None, fit_on: str | None = None) -> TrainingClips:
+    """Return the clips that `fit_on` names, else the config's own, else replica's."""
+    if config and fit_on:
+        return _clips_named(fit_on, config.folder)
+    clips = _own_clips(config) if config else None
+    if config and not clips:
+        note(f"{config.info.name} has no train split, so the model is fitted on replica's.")
+    return clips or _of_recipe("replica")
 
 
 def _part(

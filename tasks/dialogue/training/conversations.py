@@ -11,9 +11,9 @@ from uabench_hf.arrays import Audio
 from uabench_hf.errors import UABenchError, validating
 from uabench_hf.model import Message
 from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig, open_config
+from uabench_hf.tasks.dialogue.plan import script_of, stored_choices
 from uabench_hf.tasks.dialogue.prompts import Prompts, PromptSource, read_prompts
-from uabench_hf.tasks.dialogue.protocol import messages_for, reworded, script_for, standard_choices
-from uabench_hf.tasks.dialogue.questions.asking import question_script
+from uabench_hf.tasks.dialogue.protocol import messages_for
 from uabench_hf.tasks.dialogue.questions.definition import QuestionSet
 from uabench_hf.tasks.dialogue.questions.reading import QuestionSource, read_questions
 from uabench_hf.tasks.dialogue.questions.selection import AskedRecord, rounds_of
@@ -135,17 +135,12 @@ class DialogueStream:
     def messages(self, number: int) -> tuple[Message, ...]:
         record, draws = self.record(number), Draws("finetune options", self._seed, number)
         lettered = draws.shuffled if draws.uniform() < self.shuffled_share else list
+        choices = [lettered(names) for names in stored_choices(record, self._records.taxonomy)]
+        script = script_of(self._records, record, choices, self._prompts)
+        letter = letter_of(choices[-1].index(record.label))
         if isinstance(record, AskedRecord):
-            order = lettered(record.question.answers)
-            script = question_script(record.question, order, self._prompts)
-            answer = letter_of(order.index(record.answer))
-            return (*messages_for(script, []), Message("assistant", answer))
-        taxonomy = self._records.taxonomy
-        l1 = taxonomy.leaf_named(record.leaf).l1
-        choices = [lettered(names) for names in standard_choices(l1, taxonomy)]
-        script = script_for(self._records.questions(record), l1, choices, taxonomy)
-        letters = [letter_of(choices[0].index(l1)), letter_of(choices[1].index(record.leaf))]
-        asked = messages_for(reworded(script, self._prompts), letters)
+            return (*messages_for(script, []), Message("assistant", letter))
+        asked = messages_for(script, [letter_of(choices[0].index(script.l1)), letter])
         return (*asked, Message("assistant", self._explanation(record)))
 
     def audio(self, number: int) -> Audio:

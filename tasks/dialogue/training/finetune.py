@@ -32,7 +32,9 @@ from uabench_hf.model_adapters.options import parse_options
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.store.processes import Processes
 from uabench_hf.store.resuming import start_or_resume
-from uabench_hf.tasks.dialogue.inputs import check_takes_input, check_takes_system_message
+from uabench_hf.tasks.dialogue.inputs import (
+    check_takes,
+)
 from uabench_hf.tasks.dialogue.questions.definition import QuestionSet
 from uabench_hf.tasks.dialogue.questions.reading import PERCEPTION, title_of_set
 from uabench_hf.tasks.dialogue.training.conversations import Curriculum, DialogueStream
@@ -167,9 +169,7 @@ def train_chat_model(
         }
         if training.train_projector:
             settings["train_projector"] = True
-        check_takes_input(model, None)
-        if examples.system:
-            check_takes_system_message(model)
+        check_takes(model, system=examples.system)
     info = config.info
     record = TrainingRecord(base=base, config=info.name, digest=info.digest, settings=settings)
 

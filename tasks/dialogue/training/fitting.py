@@ -7,7 +7,6 @@ from uabench_hf import defaults
 from uabench_hf.console import note
 from uabench_hf.files import cache_folder, json_sha256
 from uabench_hf.model import Classifier, Encoder, Examples
-from uabench_hf.model_adapters.baselines import AnsweringClassifier
 from uabench_hf.model_adapters.classifiers.base import KnownClassifier
 from uabench_hf.model_adapters.classifiers.card import WEIGHTS_FILE
 from uabench_hf.model_adapters.classifiers.forests import ForestClassifier
@@ -15,7 +14,6 @@ from uabench_hf.model_adapters.guards import identity_of
 from uabench_hf.model_adapters.registry import as_classifier
 from uabench_hf.tasks.dialogue.training import clips as training_clips
 from uabench_hf.tasks.dialogue.training.clips import TrainingClips, train_and_validation
-from uabench_hf.taxonomy import Taxonomy
 
 # A forest's run records the hash of its weights, and resumes only if that is the same.
 _FOREST_SEED = 0
@@ -50,12 +48,3 @@ def fitted_copy(
         classifier.fit(train, validation, defaults.SEED if seed is None else seed)
         identity |= {"training_clips": len(train), "training_sha256": json_sha256(clips.key)}
     return classifier, identity
-
-
-def fitted(
-    model: Classifier | Encoder, clips: TrainingClips, asked: Taxonomy, seed: int | None = None
-) -> AnsweringClassifier:
-    """Fit a copy of the model to answer the dialogue about `asked`."""
-    classifier, identity = fitted_copy(model, clips, seed)
-    leaves = [clips.taxonomy.leaf_named(name) for name in classifier.card.classes]
-    return AnsweringClassifier(classifier, leaves, asked, identity)

@@ -44,6 +44,27 @@ class Fisher:
         return np.tile(self.row, (len(clips), 1))
 
 
+def test_under_inspect_too_a_classifier_gets_no_explanation_scores(
+    tiny_data, tmp_path, monkeypatch
+):
+    inspect_ai = pytest.importorskip("inspect_ai")
+    from uabench_hf.tasks.dialogue.inspect_plugin import uabench
+
+    monkeypatch.setattr(training_clips, "CLIPS_PER_LEAF", 2)
+    (tmp_path / "fisher.py").write_text(
+        "import numpy as np\n"
+        "class Fisher:\n"
+        "    needs_validation = False\n"
+        "    def fit(self, train, validation, seed): self.classes = np.array(train.classes)\n"
+        "    def scores(self, clips): return [self.classes == 'fishing'] * len(clips)\n"
+    )
+    task, model = uabench(data=str(tiny_data), limit=13), f"uabench/{tmp_path}/fisher.py:Fisher"
+    (log,) = inspect_ai.eval(task, model, log_dir=str(tmp_path), log_images=False, display="none")
+    scores = uabench_hf.score(log.location, data=tiny_data).metrics["conditions"]["original"]
+    assert (scores["l1_accuracy"], scores["lexical_n"]) == (5 / 13, 0)
+    assert "vague" not in log.results.scores[0].metrics
+
+
 def test_a_classifier_is_fitted_on_training_sources_and_its_highest_score_answers(
     tiny_data, tmp_path
 ):

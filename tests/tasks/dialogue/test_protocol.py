@@ -7,13 +7,14 @@ import pytest
 import uabench_hf
 from uabench_hf import UABenchError
 from uabench_hf.dataset_scripts.synthetic.questions import questions
+from uabench_hf.tasks.dialogue.conversation import Conversation
 from uabench_hf.tasks.dialogue.decoders import built_in as decoders
 from uabench_hf.tasks.dialogue.protocol import (
-    dialogue_for,
     judge,
     next_turn,
     script_for,
-    shuffled_choices,
+    shuffled,
+    standard_choices,
 )
 from uabench_hf.tasks.dialogue.scores.lexical import category
 from uabench_hf.taxonomy import (
@@ -93,7 +94,9 @@ def test_only_turn_1_gates(replies, turn):
 
 def test_history_holds_the_raw_replies():
     asked = questions("active", 9)
-    dialogue = dialogue_for(script_for(asked, "active"), [" a\n", "no idea"], np.zeros(1), "key")
+    dialogue = Conversation(
+        script_for(asked, "active"), np.zeros(1), "key", [" a\n", "no idea"]
+    ).dialogue()
     texts = [asked[0], " a\n", asked[1], "no idea", asked[2]]
     assert [message.text for message in dialogue.messages] == texts
     assert [message.role for message in dialogue.messages][:2] == ["user", "assistant"]
@@ -103,7 +106,7 @@ def test_history_holds_the_raw_replies():
 def test_shuffling_moves_text_and_meaning_together():
     orders = set()
     for number in range(40):
-        choices = shuffled_choices("passive", f"cargo_ship_{number}")
+        choices = shuffled(standard_choices("passive"), f"cargo_ship_{number}")
         script = script_for(questions("passive", number), "passive", choices)
         for question, names in zip(script.questions, choices, strict=False):
             assert list(options_in(question).values()) == [option_text(name) for name in names]

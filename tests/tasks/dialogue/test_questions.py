@@ -18,8 +18,8 @@ from uabench_hf.report.formats.markdown import render_markdown
 from uabench_hf.run_kinds import submission_of
 from uabench_hf.store.dataset_folder import LocalFolder, open_config
 from uabench_hf.store.run_folder import RunFolder
+from uabench_hf.tasks.dialogue.plan import plan_of
 from uabench_hf.tasks.dialogue.questions.reading import read_questions
-from uabench_hf.tasks.dialogue.runner import plan_of
 from uabench_hf.tasks.dialogue.settings import RunSettings
 
 CATEGORY = {"category": {"ask": "Which?", "value": "l1", "choices": ["active", "passive"]}}

@@ -44,7 +44,7 @@ def test_a_good_models_few_mistakes_are_all_among_its_samples(tmp_path):
     rows = made_rows({"original": 1}, 10)
     for at, answer in {3: "HFM", 4: "LFM", 50: "cargo", 259: "CW"}.items():
         rows[at]["replies"] = replies_naming(rows[at]["label"], answer)
-    chosen = samples.chosen_samples(samples.judged_originals(made_run(tmp_path / "run", rows)))
+    chosen = samples.chosen_samples(made_run(tmp_path / "run", rows))
     assert set(chosen[:4]) == {rows[at]["id"] for at in (3, 4, 50, 259)}
     assert len(set(chosen)) == 39
 
@@ -53,7 +53,7 @@ def test_each_kind_of_confusion_has_a_sample(tmp_path):
     run = made_run(tmp_path / "run", made_rows({"original": 0.1}, 20))
     table = uabench_hf.open_run(run.path).to_pandas().fillna({"predicted_leaf": ""})
     kinds = table.set_index("id")[["label", "outcome", "predicted_leaf"]]
-    chosen = kinds.loc[samples.chosen_samples(samples.judged_originals(run))]
+    chosen = kinds.loc[samples.chosen_samples(run)]
     assert 39 < len(chosen) == len(chosen.drop_duplicates()) == len(kinds.drop_duplicates())
 
 

@@ -8,6 +8,7 @@ from tests.support.fake_hub import serving
 from uabench_hf.cli import main
 from uabench_hf.model_adapters.baselines import ConstantModel
 from uabench_hf.store.dataset_folder import LocalFolder, open_config
+from uabench_hf.tasks.dialogue.plan import plan_of
 from uabench_hf.tasks.dialogue.records import Records
 from uabench_hf.tasks.dialogue.runner import run_dialogues
 from uabench_hf.tasks.dialogue.settings import RunSettings
@@ -72,6 +73,6 @@ def run_of(tiny_data, tmp_path):
     def run(name, known, identity=(), explanation="A steady tone.", **settings):
         model = Memoriser({"name": name, **dict(identity)}, known, explanation)
         out = tmp_path / "runs" / f"run-{len(list(tmp_path.glob('runs/*')))}"
-        return run_dialogues(model, config, out, RunSettings(**settings)).path
+        return run_dialogues(model, plan_of(config, RunSettings(**settings)), out).path
 
     return run

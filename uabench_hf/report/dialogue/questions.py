@@ -262,10 +262,10 @@ def _answer_tables(runs: _Runs) -> Iterator[Table]:
 
 def _samples(run: RunFolder, label: str) -> Iterator[Sample]:
     answered, prompts = run.once(answered_conditions)[ORIGINAL], RunSettings.of(run).prompts
-    asked, system = kept_questions(run), prompts.system if prompts else None
+    asked = kept_questions(run)
     for row, answer in zip(answered.rows, answered.answers, strict=True):
         if row["id"] in asked and "repeat" not in row:
-            lines = dialogue_lines(system, asked[row["id"]], row["replies"])
+            lines = dialogue_lines(prompts, asked[row["id"]], row["replies"])
             title, flac = f"{row['id']}: {label}", kept_clip(run, row["id"])
             yield Sample(title, row["label"], answer or NO_ANSWER, lines, flac, label, row["id"])
 

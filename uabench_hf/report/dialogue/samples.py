@@ -26,7 +26,7 @@ class RunRecords:
 
 def run_records(run: RunFolder) -> RunRecords:
     judged, prompts = run.once(judged_conditions)[ORIGINAL], RunSettings.of(run).prompts
-    questions, system = sample_questions(run, judged.rows), prompts.system if prompts else None
+    questions = sample_questions(run, judged.rows)
     answers = [(predicted_column(each), OUTCOME_TITLES[each.outcome]) for each in judged.judgements]
     samples = [
         Sample(
@@ -34,7 +34,7 @@ def run_records(run: RunFolder) -> RunRecords:
             true_class=leaf,
             predicted_class=predicted,
             lines=[
-                *dialogue_lines(system, questions[row["id"]], row["replies"]),
+                *dialogue_lines(prompts, questions[row["id"]], row["replies"]),
                 ("Outcome", outcome),
             ],
             flac=kept_clip(run, row["id"]),

@@ -12,11 +12,15 @@ from lm_eval.api.model import LM, CacheHook
 from uabench_hf.console import note, progress
 from uabench_hf.errors import UABenchError
 from uabench_hf.model import Model
-from uabench_hf.model_adapters import registry
 from uabench_hf.model_adapters.guards import identity_of
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
-from uabench_hf.tasks.dialogue.conversation import Conversation, batch_size_of, end_batch, take_turn
+from uabench_hf.tasks.dialogue.conversation import (
+    Conversation,
+    batch_size_of,
+    one_batch,
+    take_turn,
+)
 from uabench_hf.tasks.dialogue.decoders.built_in import strict
 from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.cache import CachedDialogue, ReplyCache
 from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.request import (
@@ -24,13 +28,12 @@ from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.request import (
     SPLIT,
     TurnRequest,
 )
-from uabench_hf.tasks.dialogue.inputs import check_takes_system_message
-from uabench_hf.tasks.dialogue.models import chat_model
+from uabench_hf.tasks.dialogue.inputs import check_takes
+from uabench_hf.tasks.dialogue.models import GivenModel, chat_model
 from uabench_hf.tasks.dialogue.plan import dialogue_key, script_of
 from uabench_hf.tasks.dialogue.prompts import Prompts
 from uabench_hf.tasks.dialogue.recheck import Recheck, varied_few
 from uabench_hf.tasks.dialogue.records import Records
-from uabench_hf.tasks.dialogue.settings import DialogueProtocol
 
 _HARNESS_DEVICE = "cuda:0"  # what its command passes when no --device is given
 _ONLY_VALUES: dict[str, object] = {"until": [], "do_sample": False, "temperature": 0}
@@ -91,26 +94,19 @@ class ChatLM(LM):
                 f"This model takes no {', '.join(others)}. Give its options with -M or "
                 "--trust-remote-code."
             )
-        options = _with_device(model, options or {}, device)
+        self._given = GivenModel(model, _with_device(model, options or {}, device))
         self._stored = open_config(open_folder(data), config, "dialogue")
         self._records = Records(self._stored, SPLIT)
         self._by_id = self._records.by_id
-        loaded = registry.load_model(model, options) if isinstance(model, str) else model
-        self._model = chat_model(loaded, self._stored)
+        self._model = chat_model(self._given.loaded, self._stored)
         self._batch_size = _batch_size(batch_size, batch_size_of(self._model), max_batch_size)
-        self._options_identity = (
-            registry.options_identity(model, options) if isinstance(model, str) else {}
-        )
         self._cache: ReplyCache | None = None
 
     def set_cache_hook(self, cache_hook: CacheHook) -> None:
         """Let the harness see only this model's cached replies, and only if it still gives them."""
         super().set_cache_hook(cache_hook)
-        owner: list[Any] = [
-            identity_of(self._model),
-            self._options_identity,
-            self._stored.info.digest,
-        ]
+        digest = self._stored.info.digest
+        owner: list[Any] = [identity_of(self._model), self._given.options_identity(), digest]
         self._cache = ReplyCache(cache_hook, owner)
         by_limit = defaultdict(list)
         for cached in self._cache.dialogues():
@@ -135,12 +131,11 @@ class ChatLM(LM):
     loglikelihood_rolling = loglikelihood
 
     def _conversation(self, request: TurnRequest) -> Conversation:
+        check_takes(self._model, system=request.system)
         record = self._by_id[request.id]
-        if request.system:
-            check_takes_system_message(self._model)
         prompts = Prompts(system=request.system) if request.system else None
         return Conversation(
-            script_of(self._records, record, DialogueProtocol(prompts=prompts)),
+            script_of(self._records, record, prompts=prompts),
             CONDITIONS[request.condition](self._records, record),
             dialogue_key(request.digest, request.condition, request.id),
         )
@@ -155,7 +150,7 @@ class ChatLM(LM):
         """Ask a batch both turns in a row, as a run does, so that a clip is encoded once."""
         conversations = [self._conversation(next(iter(turns))) for turns in dialogues]
         replies = {}
-        try:
+        with one_batch(self._model):
             for turn in (1, 2):
                 asked = [
                     (request, instance, conversation)
@@ -172,8 +167,6 @@ class ChatLM(LM):
                 for request, instance, conversation in asked:
                     replies[request] = conversation.replies[-1]
                     self.cache_hook.add_partial("generate_until", instance.args, replies[request])
-        finally:
-            end_batch(self._model)
         for turns in dialogues:
             self._remember(turns, replies)
         return replies
