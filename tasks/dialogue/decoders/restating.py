@@ -24,9 +24,10 @@ _DISMISSED_OPTIONS = re.compile(
 )
 _ANSWER_IN_WORDS = re.compile(
     r"""(?P<cue> <(?:final_)?answer>\s* | \\boxed\{ | \banswer(?:\ is:?|\**:\**)\ )
-        (?P<words> [^<{}\n]{2,120}? ) (?= \.?(?:\s*</|\}|\s*\Z|\n) )""",
+        (?P<words> [^<{}\n]{1,120}? ) (?= \.?(?:\s*</|\}|\s*\Z|\n) )""",
     re.IGNORECASE | re.VERBOSE,
 )
+_NUMBER_MARK = re.compile(r"\d[./:-]\d|(?<!\w)[-+.<>~\u2212\u2264\u2265] ?\d|\d\+")
 
 
 def with_small_articles(reply: str) -> str:
@@ -34,19 +35,26 @@ def with_small_articles(reply: str) -> str:
     return _ARTICLE.sub("a", reply)
 
 
+def _key(words: str) -> str:
+    """In a number the marks count too, so that 1.5 is not 15, nor -4 the same as 4."""
+    bare = words.strip("*\"' ").removesuffix(".")
+    return "".join(bare.casefold().split()) if _NUMBER_MARK.search(bare) else name_key(bare)
+
+
 def _spellings(name: str) -> set[str]:
     """Return the keys of a class's name, and of how the stored questions show it."""
     shown = [L1_TITLES[name]] if name in L1_TITLES else []
     if leaf := UA_BENCH.find(name):
         shown = [leaf.title, UA_BENCH.option_text(leaf.name)]
-    return set(map(name_key, [name, *shown]))
+    return set(map(_key, [name, *shown]))
 
 
 def _with_letters_for_words(text: str, choices: Sequence[str]) -> str:
     def letter_or(words: str) -> str:
-        key = name_key(words.strip("*\"'. "))
+        key = _key(words)
         # A class may be called B, but a reply of one letter means the option of that letter.
-        places = [at for at, name in enumerate(choices) if len(key) > 1 and key in _spellings(name)]
+        is_name = len(key) > 1 or key.isdecimal()
+        places = [at for at, name in enumerate(choices) if is_name and key in _spellings(name)]
         return letter_of(places[0]) if len(places) == 1 and "?" not in words else words
 
     return _ANSWER_IN_WORDS.sub(lambda at: at["cue"] + letter_or(at["words"]), letter_or(text))

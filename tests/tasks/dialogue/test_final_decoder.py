@@ -137,3 +137,12 @@ def test_any_answer_of_a_question_may_be_quoted_after_its_own_letter(decoder, an
         assert decoder(reply, choices) == answer
     for reply in (f"B. {answer}?", f"A. Yes\nB. {answer}", f"A. {answer}"):
         assert decoder(reply, choices) is None
+
+
+@pytest.mark.parametrize("form", ["@", "@.", "**@**", "It hops.\nAnswer: @", r"\boxed{@}"])
+def test_a_number_is_read_only_as_the_answer_that_it_is(form):
+    choices = ["4", "2", "15", "0.5"]
+    assert [final(form.replace("@", each), choices) for each in choices] == choices
+    for other in ("1", "3", "1.5", "-4", "05", ".2", "2 or 4", "1/5"):
+        assert final(form.replace("@", other), choices) is None
+    assert final(form.replace("@", "1"), L1_NAMES) is None  # a digit is never a position
