@@ -1,23 +1,15 @@
 """Teaching a chat model its side of a dialogue, on the very prompts that it is asked with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
-from uabench_hf.arrays import Audio
 from uabench_hf.model import Message
+from uabench_hf.model_adapters.hf import Chat
 from uabench_hf.model_adapters.hf.carried_cache import Tokens, positions, shared_length
 from uabench_hf.model_adapters.hf.chat_model import ChatModel, logits_only_at
 from uabench_hf.model_adapters.hf.prompts import Prompter, append_tokens
-
-
-@dataclass(frozen=True)
-class Example:
-    audio: Audio
-    messages: Sequence[Message]
-    """Questions and right answers, in turn."""
-    system: str | None = None
 
 
 @dataclass(frozen=True)
@@ -25,7 +17,7 @@ class _AnsweredPrompt:
     """A prompt and its answer, with the earlier answers that stand in it as they were generated."""
 
     example: int
-    prompt: Sequence[Message]
+    prompt: Chat
     answer: Tokens
     spans: dict[int, range]
     """For each turn from 0, where its answer lies, counted back from the prompt's end."""
@@ -34,21 +26,22 @@ class _AnsweredPrompt:
 def _end_of_turn(prompter: Prompter) -> int:
     """Return the stop token that the template itself puts after an answer."""
     chat = [Message("user", "Q"), Message("assistant", "A"), Message("user", "Q")]
-    first, second = prompter.text_prompts([chat[:1], chat])
+    first, second = prompter.text_prompts([Chat(chat[:1]), Chat(chat)])
     rest = second[shared_length(first, second) :]
     return next((id_ for id_ in rest if id_ in prompter.stop_ids), prompter.stop_ids[0])
 
 
 def _rows(
-    prompter: Prompter, number: int, example: Example, end_of_turn: int
+    prompter: Prompter, number: int, example: Chat, end_of_turn: int
 ) -> list[_AnsweredPrompt]:
     """Return one row if each prompt extends the turn before it, and otherwise one a turn."""
-    chats = [example.messages[:end] for end in range(1, len(example.messages), 2)]
-    prompts = prompter.text_prompts(chats, [example.system] * len(chats))
+    ends = range(1, len(example.messages), 2)
+    chats = [replace(example, messages=example.messages[:end]) for end in ends]
+    prompts = prompter.text_prompts(chats)
     rows = []
     starts: dict[int, tuple[int, int]] = {}
     for turn, (chat, prompt) in enumerate(zip(chats, prompts, strict=True)):
-        text = example.messages[len(chat)].text
+        text = example.messages[ends[turn]].text
         answer = [*prompter.tokenizer.encode(text, add_special_tokens=False), end_of_turn]
         starts[turn] = (len(prompt), len(answer))
         whole = prompt + answer
@@ -69,21 +62,18 @@ class AnswerLoss(torch.nn.Module):
         self._prompter = chat_model.prompter
         self._end_of_turn = _end_of_turn(self._prompter)
 
-    def forward(self, examples: Sequence[Example]) -> tuple[torch.Tensor, torch.Tensor]:
+    def forward(self, examples: Sequence[Chat]) -> tuple[torch.Tensor, torch.Tensor]:
         """Return, by example and turn, the answer's mean token loss and whether all of it is right.
 
-        Each answer weighs the same, or an explanation would drown the two letters.
+        An example has questions and right answers in turn. Each answer weighs the same,
+        or an explanation would drown the two letters.
         """
         rows = [
             row
             for number, example in enumerate(examples)
             for row in _rows(self._prompter, number, example, self._end_of_turn)
         ]
-        batch = self._prompter.encode(
-            [row.prompt for row in rows],
-            [examples[row.example].audio for row in rows],
-            [examples[row.example].system for row in rows],
-        )
+        batch = self._prompter.encode([row.prompt for row in rows])
         width = batch["input_ids"].shape[1]
         longest = max(len(row.answer) for row in rows)
         # What pads an answer comes after it, so no labelled position can see it.

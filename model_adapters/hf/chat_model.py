@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import transformers
 
 from uabench_hf.arrays import Floats
 from uabench_hf.model import Dialogue
+from uabench_hf.model_adapters.hf import Chat
 from uabench_hf.model_adapters.hf.carried_cache import CarriedCache, padded_left
 from uabench_hf.model_adapters.hf.decoding import ForcedTokens, Sampler
 from uabench_hf.model_adapters.hf.prompts import Opening, Prompter, append_tokens, unpadded
@@ -48,30 +49,20 @@ class _Carried:
         return same_picture and np.array_equal(dialogue.audio, self.dialogue.audio)
 
 
+@dataclass(eq=False, repr=False)
 class ChatModel:
-    def __init__(
-        self,
-        model: Any,
-        prompter: Prompter,
-        identity: Mapping[str, Any],
-        *,
-        batch_size: int,
-        carry_cache: bool,
-        generation: Mapping[str, Any],
-        sampling: SamplingOptions,
-    ) -> None:
-        self.model = model
-        self.prompter = prompter
-        self.batch_size = batch_size
-        self._identity = dict(identity)
-        self._carry_cache = carry_cache
-        self._generation = dict(generation)
-        self._sampling = sampling
-        self._cache: CarriedCache | None = None
-        self._carried: dict[str, _Carried] = {}
+    model: Any
+    prompter: Prompter
+    described: Mapping[str, Any]
+    batch_size: int
+    carry_cache: bool
+    generation: Mapping[str, Any]
+    sampling: SamplingOptions
+    _cache: CarriedCache | None = None
+    _carried: dict[str, _Carried] = field(default_factory=dict)
 
     def identity(self) -> dict[str, Any]:
-        return dict(self._identity)
+        return dict(self.described)
 
     @property
     def takes_system_message(self) -> bool:
@@ -93,9 +84,9 @@ class ChatModel:
             return []
         limit = max(dialogue.max_new_tokens for dialogue in dialogues)
         processors = []
-        if temperature := self._sampling.temperature:
-            seeds = list(map(self._sampling.seed_for, dialogues))
-            processors.append(Sampler(temperature, seeds, self._sampling.top_p))
+        if temperature := self.sampling.temperature:
+            seeds = list(map(self.sampling.seed_for, dialogues))
+            processors.append(Sampler(temperature, seeds, self.sampling.top_p))
         rows, _ = self._generate(dialogues, max_new_tokens=limit, logits_processor=processors)
         return [
             self.prompter.decode(row[: dialogue.max_new_tokens])
@@ -127,7 +118,7 @@ class ChatModel:
         tokens = tokens[:_CACHE_PROBE_TOKENS]
 
         def logits(start: int, end: int) -> Any:
-            batch = self.prompter.encode([dialogue.messages], [dialogue.audio], [dialogue.system])
+            batch = self.prompter.encode([Chat.of(dialogue)])
             append_tokens(batch, [tokens[:start]])
             output = self._continue(
                 batch.to(self.model.device, dtype=self.model.dtype),
@@ -144,7 +135,7 @@ class ChatModel:
     def _continue(self, inputs: Mapping[str, Any], **settings: Any) -> Any:
         return self.model.generate(
             **inputs,
-            **self._generation,
+            **self.generation,
             **settings,
             do_sample=False,
             num_beams=1,
@@ -175,14 +166,13 @@ class ChatModel:
         return self.prompter.family.new_tokens(output.sequences, width).tolist(), output.logits
 
     def _fresh_inputs(self, dialogues: Sequence[Dialogue]) -> tuple[dict[str, Any], list[Opening]]:
-        chats = [dialogue.messages for dialogue in dialogues]
-        systems = [dialogue.system for dialogue in dialogues]
-        pictures = [dialogue.spectrogram for dialogue in dialogues]
-        batch = self.prompter.encode(chats, [each.audio for each in dialogues], systems, pictures)
+        chats = list(map(Chat.of, dialogues))
+        batch = self.prompter.encode(chats)
         carry: dict[str, Any] = {}
         openings = []
-        if self._carry_cache and (self.prompter.family.carries_pictures or not any(pictures)):
-            text_prompts = self.prompter.text_prompts(chats, systems)
+        has_pictures = any(chat.spectrogram for chat in chats)
+        if self.carry_cache and (self.prompter.family.carries_pictures or not has_pictures):
+            text_prompts = self.prompter.text_prompts(chats)
             openings = list(map(Opening.of, unpadded(batch), text_prompts))
             # Made without a config, a cache keeps every column, even in sliding-window layers.
             carry["cache"] = transformers.DynamicCache()
@@ -198,9 +188,7 @@ class ChatModel:
         ):
             return None
         entries = [carried[dialogue.key] for dialogue in dialogues]
-        text_prompts = self.prompter.text_prompts(
-            [each.messages for each in dialogues], [each.system for each in dialogues]
-        )
+        text_prompts = self.prompter.text_prompts(list(map(Chat.of, dialogues)))
         prompts = []
         for entry, text_prompt in zip(entries, text_prompts, strict=True):
             if (prompt := entry.opening.prompt(text_prompt)) is None:

@@ -1,7 +1,7 @@
 """What differs between families of chat models. The base class is the general adapter."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
@@ -10,7 +10,8 @@ import transformers
 from PIL import Image
 
 from uabench_hf.arrays import Audio
-from uabench_hf.model import SAMPLE_RATE_HZ, Message
+from uabench_hf.model import SAMPLE_RATE_HZ
+from uabench_hf.model_adapters.hf import Chat
 
 ChatMessages = list[dict[str, Any]]
 
@@ -55,29 +56,24 @@ class Family:
         """Return the content of a reply or a system message, in the form the template reads."""
         return [{"type": "text", "text": text}]
 
-    def conversation(
-        self,
-        messages: Sequence[Message],
-        audio: Audio | None,
-        system: str | None,
-        png: bytes | None = None,
-    ) -> ChatMessages:
+    def conversation(self, chat: Chat) -> ChatMessages:
         """Return transformers' chat format, with the audio and picture in the first message."""
-        chat: ChatMessages = [
+        messages: ChatMessages = [
             {"role": "user", "content": [{"type": "text", "text": message.text}]}
             if message.role == "user"
             else {"role": "assistant", "content": self.text_content(message.text)}
-            for message in messages
+            for message in chat.messages
         ]
-        if audio is not None:
-            missing = max(0, round(self.shortest_clip_s * SAMPLE_RATE_HZ) - len(audio))
-            part = self.audio_part(np.pad(audio, (0, missing)))
-            chat[0]["content"].insert(0 if self.audio_first else 1, part)
-        if png is not None:
-            chat[0]["content"].insert(0, {"type": "image", "image": Image.open(io.BytesIO(png))})
-        if system is not None:
-            chat.insert(0, {"role": "system", "content": self.text_content(system)})
-        return chat
+        opening = messages[0]["content"]
+        if chat.audio is not None:
+            missing = max(0, round(self.shortest_clip_s * SAMPLE_RATE_HZ) - len(chat.audio))
+            part = self.audio_part(np.pad(chat.audio, (0, missing)))
+            opening.insert(0 if self.audio_first else 1, part)
+        if chat.spectrogram is not None:
+            opening.insert(0, {"type": "image", "image": Image.open(io.BytesIO(chat.spectrogram))})
+        if chat.system is not None:
+            messages.insert(0, {"role": "system", "content": self.text_content(chat.system)})
+        return messages
 
     def encode(self, processor: Any, conversations: list[ChatMessages]) -> Any:
         """Return one batch of prompts, padded on the left, with their audio features."""

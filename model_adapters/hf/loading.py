@@ -219,15 +219,6 @@ def load_chat_model(name: str, given: Mapping[str, Any]) -> ChatModel:
     if is_tuned_here or options.trained_on_benchmark is not None:
         identity["trained_on_benchmark"] = is_tuned_here or options.trained_on_benchmark
 
-    batch_size = family.batch_size
-    if model.device.type == "cpu":
-        batch_size = min(batch_size, _CPU_BATCH_SIZE)
-    return ChatModel(
-        model,
-        prompter,
-        identity,
-        batch_size=options.batch_size or batch_size,
-        carry_cache=carry_cache,
-        generation=generation,
-        sampling=options,
-    )
+    most = _CPU_BATCH_SIZE if model.device.type == "cpu" else MAX_BATCH_SIZE
+    batch_size = options.batch_size or min(family.batch_size, most)
+    return ChatModel(model, prompter, identity, batch_size, carry_cache, generation, options)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -10,17 +10,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from uabench_hf.arrays import Audio
 from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.model import SAMPLE_RATE_HZ, Message, Reply
+from uabench_hf.model_adapters.hf import Chat
 from uabench_hf.model_adapters.hf.carried_cache import Tokens, shared_length
 from uabench_hf.model_adapters.hf.family import Family
-
-Chats = Sequence[Sequence[Message]]
-SystemMessages = Sequence[str | None] | None
-"""One for each chat."""
-Pictures = Sequence[bytes | None] | None
-"""A PNG file for each chat."""
 
 _THINKING_MARKERS = {"<think>", "</think>", "[THINK]", "[/THINK]", "<|channel>", "<channel|>"}
 
@@ -123,10 +117,10 @@ class Prompter:
     @cached_property
     def takes_system_message(self) -> bool:
         """Whether one reaches a prompt that has audio. A template may refuse it, or drop it."""
-        chat = [Message("user", "Q")]
+        asked = [Message("user", "Q")]
         clip = np.zeros(SAMPLE_RATE_HZ, np.float32) if self.takes_audio else None
         try:
-            first, second = (unpadded(self._encode([chat], [clip], [text])) for text in "AB")
+            first, second = (unpadded(self._encode([Chat(asked, clip, text)])) for text in "AB")
         except Exception:  # each template and tokenizer raises its own
             return False
         return first != second
@@ -140,34 +134,24 @@ class Prompter:
             )
         return tokens[0]
 
-    def encode(
-        self,
-        chats: Chats,
-        clips: Sequence[Audio],
-        systems: SystemMessages = None,
-        pictures: Pictures = None,
-    ) -> Any:
-        """Return a left-padded batch of prompts. An empty clip beside a picture is left out."""
-        if any(system is not None for system in systems or ()) and not self.takes_system_message:
-            raise UABenchError("This model's chat template takes no system message.")
-        pictures = pictures or [None] * len(chats)
-        heard = [
-            None if png and not len(clip) else clip
-            for clip, png in zip(clips, pictures, strict=True)
-        ]
-        if any(clip is not None for clip in heard) and not self.takes_audio:
-            raise UABenchError("This model takes no audio, only pictures.")
-        if any(pictures) and not self.takes_pictures:
-            raise UABenchError("This model takes no pictures.")
-        batch = self._encode(chats, heard, systems, pictures)
+    def encode(self, chats: Sequence[Chat]) -> Any:
+        """Return a left-padded batch of prompts."""
+        for chat in chats:
+            if chat.system is not None and not self.takes_system_message:
+                raise UABenchError("This model's chat template takes no system message.")
+            if chat.audio is not None and not self.takes_audio:
+                raise UABenchError("This model takes no audio, only pictures.")
+            if chat.spectrogram and not self.takes_pictures:
+                raise UABenchError("This model takes no pictures.")
+        batch = self._encode(chats)
         prompts = unpadded(batch)
-        for prompt, clip, png in zip(prompts, heard, pictures, strict=True):
-            if clip is not None and self.audio_token_id not in (None, *prompt):
+        for prompt, chat in zip(prompts, chats, strict=True):
+            if chat.audio is not None and self.audio_token_id not in (None, *prompt):
                 raise UABenchError(
-                    f"The processor made no audio token of a {len(clip) / SAMPLE_RATE_HZ:g} s "
-                    "clip, so the model would not hear it. Its chat template may leave audio out."
+                    f"The processor made no audio token of a {len(chat.audio) / SAMPLE_RATE_HZ:g} "
+                    "s clip, so the model would not hear it. Its chat template may leave audio out."
                 )
-            if png and self._image_token_id not in (None, *prompt):
+            if chat.spectrogram and self._image_token_id not in (None, *prompt):
                 raise UABenchError("The chat template leaves the picture out of the prompt.")
         # A repetition penalty counts masked tokens too. Padding with a token that the prompt has
         # anyway keeps a reply independent of the batch.
@@ -176,25 +160,16 @@ class Prompter:
                 ids[: len(ids) - len(prompt)] = prompt[0]
         return batch
 
-    def text_prompts(self, chats: Chats, systems: SystemMessages = None) -> list[Tokens]:
-        """Return the prompts as they would be without audio."""
-        return unpadded(self._encode(chats, [None] * len(chats), systems))
+    def text_prompts(self, chats: Sequence[Chat]) -> list[Tokens]:
+        """Return the prompts as they would be without audio or a picture."""
+        return unpadded(self._encode([Chat(each.messages, system=each.system) for each in chats]))
 
-    def _encode(
-        self,
-        chats: Chats,
-        clips: Sequence[Audio | None],
-        systems: SystemMessages,
-        pictures: Pictures = None,
-    ) -> Any:
-        none = [None] * len(chats)
-        conversations = [
-            self.family.conversation(list(map(self._without_controls, chat)), clip, system, png)
-            for chat, clip, system, png in zip(
-                chats, clips, systems or none, pictures or none, strict=True
-            )
-        ]
-        return self.family.encode(self.processor, conversations)
+    def _encode(self, chats: Sequence[Chat]) -> Any:
+        cleaned = (
+            replace(each, messages=list(map(self._without_controls, each.messages)))
+            for each in chats
+        )
+        return self.family.encode(self.processor, list(map(self.family.conversation, cleaned)))
 
     def _without_controls(self, message: Message) -> Message:
         """Drop control tokens that a reply spells out: an audio placeholder would be a crash."""

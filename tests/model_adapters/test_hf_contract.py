@@ -99,7 +99,7 @@ def test_a_carried_clip_is_encoded_once(model, family, monkeypatch):
     encoded = []
     encode = model.prompter.encode
     monkeypatch.setattr(
-        model.prompter, "encode", lambda *given: encoded.extend(given[1]) or encode(*given)
+        model.prompter, "encode", lambda chats: encoded.extend(chats) or encode(chats)
     )
     converse(model, [0, 1, 3])
     assert len(encoded) == (3 if family in NATIVE else 14)

@@ -122,7 +122,7 @@ def test_a_thinking_switch_reaches_the_template_and_the_thought_stays_marked(tin
     folder = str(tiny_checkpoint("gemma-4-unified"))
     thinker = hf.load(folder, chat_template_kwargs={"enable_thinking": True})
     assert thinker.identity()["protocol"] == {"chat_template_kwargs": {"enable_thinking": True}}
-    tokenizer, chat = thinker.prompter.tokenizer, [dialogue(CLIPS[0], "Q").messages]
+    tokenizer, chat = thinker.prompter.tokenizer, [hf.Chat.of(dialogue(CLIPS[0], "Q"))]
     prompts = [each.prompter.text_prompts(chat)[0] for each in (thinker, hf.load(folder))]
     assert ["<channel|>" in tokenizer.decode(each) for each in prompts] == [False, True]
     reply = "<|channel>thought\nA?<channel|>B"

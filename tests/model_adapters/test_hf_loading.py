@@ -68,7 +68,7 @@ def test_the_papers_settings_are_the_defaults(tiny_checkpoint):
 
     for family, order in (("gemma-4", "Q1<|audio>"), ("qwen2.5-omni", "<|audio_eos|>Q1")):
         prompter = hf.load(str(tiny_checkpoint(family))).prompter
-        ids = prompter.encode([dialogue(sweep(0.3), "Q1").messages], [sweep(0.3)])["input_ids"]
+        ids = prompter.encode([hf.Chat.of(dialogue(sweep(0.3), "Q1"))])["input_ids"]
         assert order in prompter.tokenizer.decode(ids[0])
 
 

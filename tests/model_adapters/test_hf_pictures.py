@@ -74,11 +74,8 @@ def test_a_template_that_drops_the_picture_is_refused(tiny_checkpoint, tmp_path)
 def test_image_options_are_used_and_recorded(tiny_checkpoint):
     folder, whole = str(tiny_checkpoint("idefics3")), {"do_image_splitting": False}
     tiled, untiled = hf.load(folder), hf.load(folder, images_kwargs=whole)
-    chat = [dialogue(NO_AUDIO, "Q1").messages]
-    tiles = [
-        each.prompter.encode(chat, [NO_AUDIO], None, PICTURES[:1])["pixel_values"].shape[1]
-        for each in (tiled, untiled)
-    ]
+    chat = [hf.Chat(dialogue(NO_AUDIO, "Q1").messages, spectrogram=PICTURES[0])]
+    tiles = [each.prompter.encode(chat)["pixel_values"].shape[1] for each in (tiled, untiled)]
     assert tiles == [5, 1] and untiled.identity()["protocol"] == {"images_kwargs": whole}
     with pytest.raises(UABenchError, match="do_image_splitting"):
         hf.load(folder, images_kwargs={"do_image_spliting": False})

@@ -19,7 +19,7 @@ from tests.support.tiny_checkpoints import (
 )
 from uabench_hf.errors import UABenchError
 from uabench_hf.model_adapters import checkpoints, hf
-from uabench_hf.model_adapters.hf.answer_loss import AnswerLoss, Example
+from uabench_hf.model_adapters.hf.answer_loss import AnswerLoss
 from uabench_hf.model_adapters.hf.checkpoint import Checkpoint
 from uabench_hf.model_adapters.hf.small import SmallOptions
 from uabench_hf.store.dataset_folder import open_folder
@@ -36,7 +36,7 @@ def test_the_loss_is_that_of_the_answers_on_the_prompts_of_a_run(family, tiny_ch
     model = hf.load(str(tiny_checkpoint(family)), carry_cache=False)
     chats = [("Q1?", "A", "A longer Q2?", "C", "Q3", "x"), ("Other Q1", "B", "Q2", "D", "Why", "y")]
     clips = [sweep(0.4), sweep(1.1, 2000)]
-    examples = [Example(c, dialogue(c, *t).messages) for c, t in zip(clips, chats, strict=True)]
+    examples = [hf.Chat(dialogue(c, *t).messages, c) for c, t in zip(clips, chats, strict=True)]
     _add_lora(model.model, rank=2)
     losses, _ = AnswerLoss(model)(examples)
     assert any(
@@ -55,7 +55,9 @@ def test_the_loss_is_that_of_the_answers_on_the_prompts_of_a_run(family, tiny_ch
     for row, example in enumerate(examples):
         for turn in range(3):
             (letter,) = tokenizer.encode(chats[row][2 * turn + 1], add_special_tokens=False)
-            inputs = model.prompter.encode([example.messages[: 2 * turn + 1]], [example.audio])
+            inputs = model.prompter.encode(
+                [hf.Chat(example.messages[: 2 * turn + 1], example.audio)]
+            )
             logits = model.model.generate(
                 **inputs,
                 max_new_tokens=2,

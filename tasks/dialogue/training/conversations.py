@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
@@ -10,6 +10,7 @@ from uabench_hf.acoustics.draws import Draws
 from uabench_hf.arrays import Audio
 from uabench_hf.errors import UABenchError, validating
 from uabench_hf.model import Message
+from uabench_hf.model_adapters.hf import Chat
 from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig, open_config
 from uabench_hf.tasks.dialogue.plan import script_of, stored_choices
 from uabench_hf.tasks.dialogue.prompts import Prompts, PromptSource, read_prompts
@@ -21,9 +22,6 @@ from uabench_hf.tasks.dialogue.records import Record, Records
 from uabench_hf.tasks.dialogue.scores.true_values import true_values_of
 from uabench_hf.tasks.dialogue.training.stated_values import stated_values
 from uabench_hf.taxonomy import letter_of
-
-if TYPE_CHECKING:
-    from uabench_hf.model_adapters.hf.answer_loss import Example
 
 Explanations = Literal["stored", "values"]
 
@@ -146,7 +144,5 @@ class DialogueStream:
     def audio(self, number: int) -> Audio:
         return self._records.audio(self.record(number))
 
-    def __getitem__(self, number: int) -> "Example":
-        from uabench_hf.model_adapters.hf.answer_loss import Example  # an export needs no torch
-
-        return Example(self.audio(number), self.messages(number), self.system)
+    def __getitem__(self, number: int) -> Chat:
+        return Chat(self.messages(number), self.audio(number), self.system)

@@ -11,12 +11,13 @@ from statistics import fmean
 from typing import Any
 
 import torch
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 
 from uabench_hf.console import note, progress
 from uabench_hf.errors import UABenchError
 from uabench_hf.model_adapters.checkpoints import CheckpointFile
-from uabench_hf.model_adapters.hf.answer_loss import AnswerLoss, Example
+from uabench_hf.model_adapters.hf import Chat
+from uabench_hf.model_adapters.hf.answer_loss import AnswerLoss
 from uabench_hf.parallel import read_ahead
 from uabench_hf.tasks.dialogue.training.conversations import DialogueStream
 
@@ -60,7 +61,7 @@ def _mean_by_turn(steps: Sequence[Sequence[float]]) -> list[float]:
     return [round(fmean(loss for loss in turn if loss is not None), 3) for turn in turns]
 
 
-def _read_ahead(examples: DialogueStream, groups: Sequence[range]) -> Iterator[list[Example]]:
+def _read_ahead(examples: DialogueStream, groups: Sequence[range]) -> Iterator[list[Chat]]:
     return read_ahead(lambda numbers: [examples[number] for number in numbers], groups)
 
 
@@ -134,7 +135,7 @@ def train(
 @torch.no_grad()
 def validate(
     loss_of: AnswerLoss, examples: DialogueStream, count: int, micro_batch_size: int
-) -> dict[str, Any]:
+) -> dict[str, JsonValue]:
     """Return each turn's loss and the share of right letters, given the right history."""
     groups = [
         range(start, min(start + micro_batch_size, count))
@@ -142,7 +143,7 @@ def validate(
     ]
     batches = progress(_read_ahead(examples, groups), "Validating", len(groups), "batch")
     losses, right = map(torch.cat, zip(*map(loss_of.eval(), batches), strict=True))
-    scores = {
+    scores: dict[str, JsonValue] = {
         "dialogues": count,
         "loss_by_turn": losses.mean(0).tolist(),
         "right_at_turn_1": right[:, 0].float().mean().item(),
