@@ -8,40 +8,24 @@ from typing import Any
 import yaml
 
 from uabench_hf.dataset_scripts.synthetic.recipe import CorpusRecipe
-from uabench_hf.errors import UABenchError, check_limit, unknown_name, validating
+from uabench_hf.errors import UABenchError, unknown_name, validating
 from uabench_hf.sheets import read_text
-from uabench_hf.sheets.yaml_text import check_not_cut
+from uabench_hf.sheets.yaml_text import YamlFormat
 from uabench_hf.taxonomy import L3_NAMES
 
 BUILT_IN = ("replica", "ocean")
 MAX_RECIPE_BYTES = 1 << 20
 MAX_RECIPE_VALUES = 500_000
 
-_FREE_TEXT_FIELDS = ("description", "name")
 _LEAF_SPELLING = {name.casefold(): name for name in L3_NAMES}
 
 
-def _tidy_keys(root: yaml.Node, text: str, path: Path) -> None:
-    """Give keys their standard spelling, refusing repeats and aliases that expand without end."""
-    waiting, visited = [root], 0
-    while waiting:
-        node = waiting.pop()
-        visited += 1
-        check_limit(f"The recipe {path}", visited + len(waiting), MAX_RECIPE_VALUES, "values")
-        if isinstance(node, yaml.SequenceNode):
-            waiting += node.value
-        elif isinstance(node, yaml.MappingNode):
-            seen = set()
-            for key, value in node.value:
-                folded = re.sub(r"[\s-]+", "_", str(key.value)[:100].strip().casefold())
-                key.value = _LEAF_SPELLING.get(folded, folded)
-                if key.value in seen:
-                    line = key.start_mark.line + 1
-                    raise UABenchError(f"{path}, line {line}: {key.value} is given twice.")
-                if key.value in _FREE_TEXT_FIELDS:
-                    check_not_cut(value, text, path)
-                seen.add(key.value)
-                waiting.append(value)
+def _standard_key(key: str) -> str:
+    folded = re.sub(r"[\s-]+", "_", key[:100].strip().casefold())
+    return _LEAF_SPELLING.get(folded, folded)
+
+
+_FORMAT = YamlFormat(MAX_RECIPE_VALUES, ("description", "name"), _standard_key, yaml.SafeLoader)
 
 
 def _merged(base: Any, changes: Any) -> Any:
@@ -54,15 +38,9 @@ def _merged(base: Any, changes: Any) -> Any:
 def _fields(path: Path) -> dict[str, Any]:
     # YAML takes neither tabs nor non-breaking spaces for spaces, but editors insert them.
     text = unicodedata.normalize("NFKC", read_text(path, MAX_RECIPE_BYTES)).expandtabs(4)
-    try:
-        loader = yaml.SafeLoader(text.rstrip("\x1a \r\n"))
-        root = loader.get_single_node()
-        if not isinstance(root, yaml.MappingNode):
-            raise UABenchError(f"{path} is not a recipe: it holds no `field: value` lines.")
-        _tidy_keys(root, text, path)
-        fields = loader.construct_document(root)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise UABenchError(f"{path} is not valid YAML: {error}") from None
+    fields = _FORMAT.load(text.rstrip("\x1a \r\n"), path)
+    if not isinstance(fields, dict):
+        raise UABenchError(f"{path} is not a recipe: it holds no `field: value` lines.")
     if "extends" not in fields:
         return fields
     parent = str(fields.pop("extends")).casefold()

@@ -6,12 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
-import yaml
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from uabench_hf.errors import UABenchError, unknown_name, validating
 from uabench_hf.sheets import name_key, read_text
-from uabench_hf.sheets.yaml_text import check_not_cut
+from uabench_hf.sheets.yaml_text import YamlFormat
 
 OPTIONS = "{options}"
 QUESTION = "{question}"
@@ -65,39 +64,17 @@ class Prompts(BaseModel):
         return re.sub(r"\{\w+\}", lambda field: fillings.get(field[0], field[0]), template)
 
 
-def _texts_in(path: Path) -> dict[str, str]:
-    # As nodes, since loading would drop a repeated key and turn the text "No" into False.
-    text = read_text(path, MAX_PROMPT_FILE_BYTES)
-    try:
-        root = yaml.compose(text, yaml.SafeLoader)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise UABenchError(
-            f"{path} is not valid YAML. Text that begins with a brace, or holds a colon, goes in "
-            f"quotes or below `key: |`. {error}"
-        ) from None
-    if not isinstance(root, yaml.MappingNode):
-        raise UABenchError(f"{path} is not a prompt file: it holds no `key: text` lines.")
-    texts: dict[str, str] = {}
-    for key_node, text_node in root.value:
-        where = f"{path}, line {key_node.start_mark.line + 1}"
-        if not isinstance(key_node, yaml.ScalarNode) or not isinstance(text_node, yaml.ScalarNode):
-            raise UABenchError(f"{where}: this is not text. Put it in quotes, or below `key: |`.")
-        key = name_key(key_node.value)
-        if key not in Prompts.model_fields:
-            raise unknown_name(f"key in {path}:", key_node.value, Prompts.model_fields)
-        if key in texts:
-            raise UABenchError(f"{where}: {key} is given twice.")
-        check_not_cut(text_node, text, path)
-        texts[key] = "" if text_node.tag.endswith(":null") else text_node.value
-    return texts
-
-
 def read_prompts(source: PromptSource | None) -> Prompts | None:
     """Read a YAML file, or take its content as a mapping."""
-    if source is None:
-        return None
-    is_file = isinstance(source, str | os.PathLike)
-    with validating(str(source) if is_file else "--prompts"):
-        if isinstance(source, str | os.PathLike):
-            return Prompts.model_validate(_texts_in(Path(source).expanduser()))
-        return Prompts.model_validate(source)
+    if not isinstance(source, str | os.PathLike):
+        with validating("--prompts"):
+            return None if source is None else Prompts.model_validate(source)
+    path, keys = Path(source).expanduser(), Prompts.model_fields
+    text = read_text(path, MAX_PROMPT_FILE_BYTES)
+    texts = YamlFormat(MAX_PROMPT_FILE_BYTES, keys, name_key).load(text, path)
+    if not isinstance(texts, dict):
+        raise UABenchError(f"{path} is not a prompt file: it holds no `key: text` lines.")
+    if unknown := texts.keys() - keys:
+        raise unknown_name(f"key in {path}:", min(unknown), keys)
+    with validating(str(source)):
+        return Prompts.model_validate(texts)

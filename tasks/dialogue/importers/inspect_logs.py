@@ -9,10 +9,9 @@ from zipfile import BadZipFile
 from inspect_ai.log import EvalLog, read_eval_log
 from pydantic import BaseModel, JsonValue, ValidationError
 
-from uabench_hf.console import note
 from uabench_hf.errors import UABenchError
 from uabench_hf.model_adapters.openai_server import publishable
-from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
+from uabench_hf.store.dataset_folder import DatasetFolder
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.upgrade import inspect_log_settings
 from uabench_hf.tasks.dialogue.declaration import TRAINED
@@ -22,7 +21,7 @@ from uabench_hf.tasks.dialogue.harnesses.inspect_task import (
     TRAINED_FIELD,
     deciding_settings,
 )
-from uabench_hf.tasks.dialogue.importers.outside_predictions import write_outside_run
+from uabench_hf.tasks.dialogue.importers.outside_predictions import logged_config, write_outside_run
 from uabench_hf.tasks.dialogue.records import Records
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows, replies_of, row_of
 from uabench_hf.tasks.dialogue.settings import RunSettings
@@ -145,16 +144,6 @@ class _Log:
         return rows
 
 
-def _config_of(log: _Log, folder: DatasetFolder, name: str | None) -> StoredConfig:
-    for info in folder.index().configs:
-        if info.digest == log.task.digest and name in (None, info.name):
-            return StoredConfig(folder, info)
-    raise UABenchError(
-        f"{log.path} is on {log.log.eval.dataset.name} with digest {log.task.digest[:12]}, and "
-        f"{folder} has no such {name or 'config'}. Name its dataset folder with --data."
-    )
-
-
 def import_logs(
     paths: Sequence[Path], config: str | None, folder: DatasetFolder, out: Path, name: str | None
 ) -> RunFolder:
@@ -167,17 +156,14 @@ def import_logs(
             "A run takes one log of the original condition, and at most one for each control. "
             f"These have: {', '.join(conditions)}."
         )
+    setup = first.model, first.task.digest, settings
     for log in logs[1:]:
-        if (log.model, log.task.digest, log.settings()) != (
-            first.model,
-            first.task.digest,
-            settings,
-        ):
+        if (log.model, log.task.digest, log.settings()) != setup:
             raise UABenchError(
                 f"{log.path} has another model, config or setting than {first.path}."
             )
-    stored = _config_of(first, folder, config)
-    note(stored.summary())
+    logged_name = first.log.eval.dataset.name
+    stored = logged_config(first.path, logged_name, first.task.digest, folder, config)
     records = Records(stored, settings.split)
     rows = [row for log in logs for row in log.rows(records, settings.shuffle_options)]
     identity: dict[str, JsonValue] = {"name": name or first.log.eval.model.removeprefix("uabench/")}

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from uabench_hf.errors import UABenchError, check_limit, invalid_fields
+from uabench_hf.errors import UABenchError, check_limit, validating
 from uabench_hf.store.json_lines import numbered_lines
 from uabench_hf.store.versioned import MAX_DOCUMENT_BYTES
 
@@ -94,10 +94,8 @@ class EvaluatorRun:
         found = set()
         for path in _in_run(self.folder, "protocol_shard_*.json"):
             check_limit(str(path), path.stat().st_size, MAX_DOCUMENT_BYTES, "bytes")
-            try:
+            with validating(str(path)):
                 protocol = _ProtocolFile.model_validate_json(path.read_bytes())
-            except ValidationError as error:
-                raise invalid_fields(str(path), error) from None
             if len({protocol.run_signature, self.first_line.run_signature} - {None}) > 1:
                 raise UABenchError(f"{path} is of another run than the predictions beside it.")
             if protocol.run_identity:
@@ -141,10 +139,8 @@ def read_runs(files: Iterable[Path]) -> list[EvaluatorRun]:
         folder = _run_folder(file)
         for number, content in numbered_lines(file):
             where = f"{file}, line {number}"
-            try:
+            with validating(f"{where}: the prediction"):
                 line = EvaluatorLine.model_validate_json(content)
-            except ValidationError as error:
-                raise invalid_fields(f"{where}: the prediction", error) from None
             key = (line.run_signature or folder, line.manifest_sha256, line.num_shards)
             run = runs.setdefault(key, EvaluatorRun(folder))
             if line.sample_id in run.lines:

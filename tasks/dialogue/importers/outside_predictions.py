@@ -20,7 +20,7 @@ from uabench_hf.files import json_sha256
 from uabench_hf.model import Reply, ReplyOutcome
 from uabench_hf.sheets import Column, Row, read_sheet
 from uabench_hf.sheets.cells import plain_number
-from uabench_hf.store.dataset_folder import StoredConfig
+from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
 from uabench_hf.store.json_lines import json_object, numbered_lines
 from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo, writing_run
 from uabench_hf.tasks.dialogue.controls import CONDITIONS
@@ -141,6 +141,21 @@ def _read_all(path: Path, entries: Iterable[_PlacedRow]) -> list[DialogueRow]:
     if not rows:
         raise UABenchError(f"{path} is empty.")
     return rows
+
+
+def logged_config(
+    log: Path, logged_name: str | None, digest: str, folder: DatasetFolder, name: str | None
+) -> StoredConfig:
+    """Return the very config that a harness ran on. If the user names one, it must be that."""
+    for info in sorted(folder.index().configs, key=lambda info: info.name != logged_name):
+        if info.digest == digest and name in (None, info.name):
+            config = StoredConfig(folder, info)
+            note(config.summary())
+            return config
+    raise UABenchError(
+        f"{log} is on {logged_name} with digest {digest[:12]}, and {folder} has no such "
+        f"{name or 'config'}. Name its dataset folder with --data."
+    )
 
 
 def store_finished_run(rows: Rows, info: RunInfo, out: Path) -> RunFolder:

@@ -5,15 +5,12 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import count
 from pathlib import Path
 
-import yaml
-
-from uabench_hf.errors import UABenchError, check_limit, unknown_name, validating
+from uabench_hf.errors import UABenchError, unknown_name, validating
 from uabench_hf.files import json_sha256
 from uabench_hf.sheets import name_key, read_text
-from uabench_hf.sheets.yaml_text import check_not_cut
+from uabench_hf.sheets.yaml_text import YamlFormat
 from uabench_hf.tasks.dialogue.questions.definition import Question, QuestionSet
 
 PERCEPTION = "perception"
@@ -26,36 +23,10 @@ _ENDS = {"from": "low", "below": "high"}
 _OPEN_ENDS = ("", "~", "null", "none", "inf", "-inf", ".inf", "-.inf")
 
 
-def _as_text(node: yaml.Node, document: str, path: Path, visits: Iterator[int]) -> object:
-    """Keep every scalar as text: loading would turn "No" into False, and drop a repeated key."""
-    check_limit(f"With its aliases, {path}", next(visits), MAX_QUESTION_FILE_BYTES, "values")
-    if isinstance(node, yaml.SequenceNode):
-        return [_as_text(each, document, path, visits) for each in node.value]
-    if not isinstance(node, yaml.MappingNode):
-        return node.value
-    fields: dict[str, object] = {}
-    for key, value in node.value:
-        where = f"{path}, line {key.start_mark.line + 1}"
-        if not isinstance(key, yaml.ScalarNode):
-            raise UABenchError(f"{where}: this is not text. Put it in quotes.")
-        if key.value in fields:
-            raise UABenchError(f"{where}: {key.value} is given twice.")
-        if name_key(key.value) == "ask":
-            check_not_cut(value, document, path)
-        fields[key.value] = _as_text(value, document, path, visits)
-    return fields
-
-
 def _content_of(path: Path) -> object:
     # YAML takes neither tabs nor non-breaking spaces for spaces, but editors insert them.
     text = read_text(path, MAX_QUESTION_FILE_BYTES).replace("\xa0", " ").expandtabs(4)
-    try:
-        root = yaml.compose(text.rstrip("\x1a \r\n"), yaml.SafeLoader)
-        return root and _as_text(root, text, path, count())
-    except (yaml.YAMLError, RecursionError) as error:
-        raise UABenchError(
-            f"{path} is not valid YAML. Text that holds a colon goes in quotes. {error}"
-        ) from None
+    return YamlFormat(MAX_QUESTION_FILE_BYTES, ["ask"]).load(text.rstrip("\x1a \r\n"), path)
 
 
 def _pairs(given: object, what: str, form: str) -> list[tuple[str, object]]:

@@ -7,13 +7,12 @@ import numpy as np
 
 from uabench_hf.arrays import Floats
 from uabench_hf.files import json_sha256
-from uabench_hf.scoring.intervals import rate
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.declaration import is_trained
 from uabench_hf.tasks.dialogue.protocol import OUTCOMES, Judgement
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, checked_rows, finished_rows, flattened
 from uabench_hf.tasks.dialogue.scores.judged import Conditions, judge_rows, judged_conditions
-from uabench_hf.tasks.dialogue.scores.levels import L1_RIGHT, RECORDS, level_differences, row_counts
+from uabench_hf.tasks.dialogue.scores.levels import L1_RIGHT, level_differences, row_counts
 from uabench_hf.tasks.dialogue.scores.lexical import lexical_flags
 from uabench_hf.tasks.dialogue.scores.references import level_values, references_for
 from uabench_hf.tasks.dialogue.scores.results import (
@@ -78,14 +77,13 @@ def reference_scores(leaves: Sequence[str], taxonomy: Taxonomy = UA_BENCH) -> Re
 def _category_recall(conditions: Conditions, l1: str) -> CategoryRecall:
     original = conditions[ORIGINAL]
     members = original.is_among(original.taxonomy.branch(l1))
-    by_group = {
-        name: judged.part_by_group(members, judged.counts[:, [L1_RIGHT, RECORDS]])
-        for name, judged in conditions.items()
-    }
     return CategoryRecall(
         n=int(members.sum()),
-        groups=len(by_group[ORIGINAL]),
-        recall={name: rate(*own.T) for name, own in by_group.items()},
+        groups=len(set(original.membership[members])),
+        recall={
+            name: judged.shares({l1: judged.counts[:, L1_RIGHT]}, members)[l1]
+            for name, judged in conditions.items()
+        },
     )
 
 

@@ -1,9 +1,10 @@
 """What a dialogue config holds: examples, ship spectra, and how its records were selected."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
+from pydantic import JsonValue
 from scipy.signal import welch
 
 from uabench_hf.arrays import Audio, Floats
@@ -136,37 +137,25 @@ def _distribution_figure(sets: Mapping[str, _Values]) -> Figure:
     return Figure("distributions", "The records' conditions, by family.", draw, (10, 6.5))
 
 
-def _medians(sets: Mapping[str, _Values]) -> Iterator[dict[str, Any]]:
-    for (family, name), own in next(iter(sets.values())).items():
-        if len(own):
-            each = {label: values[family, name] for label, values in sets.items()}
-            yield {
-                "family": family,
-                "quantity": name,
-                "n": {label: len(values) for label, values in each.items()},
-                "median": {
-                    label: float(np.median(values)) if len(values) else None
-                    for label, values in each.items()
-                },
-            }
+def _median(values: Floats) -> float | None:
+    return float(np.median(values)) if len(values) else None
 
 
-def _median_table(labels: Sequence[str], medians: Sequence[Mapping[str, Any]]) -> Table:
-    rows = [
-        [
-            L2_TITLES[entry["family"]],
-            _QUANTITIES[entry["quantity"]],
-            *(
-                NOT_ESTIMABLE
-                if median is None
-                else Number(f"{median:,.2f} (n = {entry['n'][label]:,})", median)
-                for label, median in entry["median"].items()
-            ),
+def _medians(sets: Mapping[str, _Values]) -> tuple[Table, list[JsonValue]]:
+    """Return the table, and its unrounded numbers."""
+    rows, results = [], list[JsonValue]()
+    for family, name in (key for key, own in next(iter(sets.values())).items() if len(own)):
+        sizes = {label: len(values[family, name]) for label, values in sets.items()}
+        medians = {label: _median(values[family, name]) for label, values in sets.items()}
+        cells = [
+            NOT_ESTIMABLE
+            if median is None
+            else Number(f"{median:,.2f} (n = {sizes[label]:,})", median)
+            for label, median in medians.items()
         ]
-        for entry in medians
-    ]
-    columns = ["Family", "Quantity", *labels]
-    return Table("medians", "Medians.", columns, rows, 2)
+        rows.append([L2_TITLES[family], _QUANTITIES[name], *cells])
+        results.append({"family": family, "quantity": name, "n": {**sizes}, "median": {**medians}})
+    return Table("medians", "Medians.", ["Family", "Quantity", *sets], rows, 2), results
 
 
 def dataset_report(config: StoredConfig, include_audio: bool) -> Report:
@@ -204,8 +193,8 @@ def dataset_report(config: StoredConfig, include_audio: bool) -> Report:
                     "folder has no -index or -full config that holds these records."
                 )
             )
-    medians = list(_medians(sets))
-    blocks += [_distribution_figure(sets), _median_table(list(sets), medians)]
+    median_table, medians = _medians(sets)
+    blocks += [_distribution_figure(sets), median_table]
     lead = f"The {split} split of {info.name} has {len(records.all):,} records."
     lead += f" Its digest is {info.digest[:12]}."
     if info.origin == "generated":

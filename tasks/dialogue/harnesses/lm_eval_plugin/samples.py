@@ -4,12 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pydantic import BaseModel, Field, JsonValue, ValidationError
+from pydantic import BaseModel, Field, JsonValue
 
-from uabench_hf.console import note
-from uabench_hf.errors import UABenchError, check_limit, invalid_fields, problem_list, unknown_name
+from uabench_hf.errors import (
+    UABenchError,
+    check_limit,
+    problem_list,
+    unknown_name,
+    validating,
+)
 from uabench_hf.model import Reply
-from uabench_hf.store.dataset_folder import DatasetFolder, open_config
+from uabench_hf.store.dataset_folder import DatasetFolder
 from uabench_hf.store.json_lines import numbered_lines
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.versioned import MAX_DOCUMENT_BYTES
@@ -20,7 +25,7 @@ from uabench_hf.tasks.dialogue.harnesses.lm_eval_plugin.request import (
     SPLIT,
     TurnRequest,
 )
-from uabench_hf.tasks.dialogue.importers.outside_predictions import write_outside_run
+from uabench_hf.tasks.dialogue.importers.outside_predictions import logged_config, write_outside_run
 from uabench_hf.tasks.dialogue.protocol import judge
 from uabench_hf.tasks.dialogue.records import Records
 from uabench_hf.tasks.dialogue.rows import row_of
@@ -83,10 +88,8 @@ def find_samples(paths: Sequence[Path]) -> list[Path]:
 
 def _samples(path: Path) -> Iterator[_LoggedSample]:
     for number, line in numbered_lines(path):
-        try:
+        with validating(f"Line {number} of {path}"):
             yield _LoggedSample.model_validate_json(line)
-        except ValidationError as error:
-            raise invalid_fields(f"Line {number} of {path}", error) from None
 
 
 def _identity(samples_path: Path) -> dict[str, JsonValue]:
@@ -98,10 +101,8 @@ def _identity(samples_path: Path) -> dict[str, JsonValue]:
             f"{samples_path} needs results_{date}.json beside it, to name its model."
         )
     check_limit(str(path), path.stat().st_size, MAX_DOCUMENT_BYTES, "bytes")
-    try:
+    with validating(str(path)):
         return _Results.model_validate_json(path.read_bytes()).config.identity
-    except ValidationError as error:
-        raise invalid_fields(str(path), error) from None
 
 
 def import_samples(
@@ -120,13 +121,7 @@ def import_samples(
     if len(setups) != 1 or any(other != identity for other in others):
         raise UABenchError("These samples are empty, or differ in their model, config or settings.")
     first = samples[0].request
-    stored = open_config(folder, config or first.config, "dialogue")
-    note(stored.summary())
-    if stored.info.digest != first.digest:
-        raise UABenchError(
-            f"The samples are of {first.config} with digest {first.digest[:12]}, which this is "
-            "not. Name its dataset folder with --data."
-        )
+    stored = logged_config(paths[0], first.config, first.digest, folder, config)
     records = Records(stored, SPLIT)
     rows = {}
     for sample in samples:
