@@ -46,8 +46,7 @@ _FAMILY_TITLES = {"resnet": "ResNet"}
 _METHODS = ("reply", "scores", "embed")
 
 
-def import_file(path: Path) -> ModuleType:
-    """Run a Python file that the user has named."""
+def _import_file(path: Path) -> ModuleType:
     spec = spec_from_file_location(f"uabench_model_{path.stem}", path)
     assert spec and spec.loader  # the name ends in .py
     module = sys.modules[spec.name] = module_from_spec(spec)
@@ -59,16 +58,22 @@ def import_file(path: Path) -> ModuleType:
     return module
 
 
-def _factory_in_file(path: Path, name: str) -> Factory:
-    if not path.is_file():
-        raise UABenchError(f"There is no model file {path}.")
-    module = import_file(path)
-    if not callable(getattr(module, name, None)):
-        classes = [
-            key for key, value in vars(module).items() if any(hasattr(value, m) for m in _METHODS)
-        ]
-        raise unknown_name(f"class in {path}", name, classes)
-    return getattr(module, name)
+def defined_in_file(given: str, kind: str) -> tuple[Path, Factory] | None:
+    """Return the file and the callable that `file.py:name` names, or None for any other text.
+
+    Args:
+        given: what the user typed. It runs the file, so it must never come from a stored one.
+        kind: what the callable is, such as "decoder".
+    """
+    file, _, name = given.rpartition(":")
+    if not file.endswith(".py"):
+        return None
+    if not (path := Path(file).expanduser()).is_file():
+        raise UABenchError(f"There is no {kind} file {path}.")
+    callables = {key: each for key, each in vars(_import_file(path)).items() if callable(each)}
+    if name not in callables:
+        raise unknown_name(f"{kind} in {path}", name, callables)
+    return path, callables[name]
 
 
 def _construct(name: str, factory: Factory, options: Mapping[str, Any]) -> Any:
@@ -85,9 +90,8 @@ def _construct(name: str, factory: Factory, options: Mapping[str, Any]) -> Any:
 
 
 def _factory_named(name: str, built_in: Mapping[str, Factory], forms: Sequence[str]) -> Factory:
-    file, _, class_name = name.rpartition(":")
-    if file.endswith(".py"):
-        return _factory_in_file(Path(file).expanduser(), class_name)
+    if found := defined_in_file(name, "model"):
+        return found[1]
     if name in built_in:
         return built_in[name]
     plugins = metadata.entry_points(group=ENTRY_POINT_GROUP)

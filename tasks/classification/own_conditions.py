@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from uabench_hf.acoustics.front_end import FrontEnd
 from uabench_hf.arrays import Audio
 from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.files import json_sha256
-from uabench_hf.model_adapters.registry import import_file
+from uabench_hf.model_adapters.registry import defined_in_file
 from uabench_hf.tasks.classification.conditions import Condition, Scene
 
 ConditionArgument = str | Callable[..., Any]
@@ -92,17 +91,6 @@ def _own_condition(function: Callable[..., Any], name: str, front_end: FrontEnd)
     return Condition(name, "your own function", change, json_sha256(responses)[:12])
 
 
-def _function_named(text: str, kind: str, built_in: Mapping[str, object]) -> Callable[..., Any]:
-    file, _, name = text.rpartition(":")
-    if not file.endswith(".py"):
-        raise unknown_name(kind, text, [*built_in, "file.py:function"])
-    if not (path := Path(file).expanduser()).is_file():
-        raise UABenchError(f"There is no file {path}, for the {kind} {name}.")
-    if not callable(function := getattr(import_file(path), name, None)):
-        raise UABenchError(f"{path} has no function {name}.")
-    return function
-
-
 def conditions_of(
     given: ConditionArgument | Sequence[ConditionArgument],
     kind: str,
@@ -115,8 +103,10 @@ def conditions_of(
     for item in (item for item in every if callable(item) or item not in built_in):
         if callable(item):
             function, name = item, getattr(item, "__name__", type(item).__name__)
+        elif found := defined_in_file(str(item), kind):
+            function, name = found[1], item.rpartition(":")[2]
         else:
-            function, name = _function_named(str(item), kind, built_in), item.rpartition(":")[2]
+            raise unknown_name(kind, str(item), [*built_in, "file.py:function"])
         # Runs and reports know a condition by its name, so none may pass for a built-in one.
         if name in built_in or name in (each.name for each in conditions):
             raise UABenchError(f"Another {kind} is already called {name}. Rename your function.")

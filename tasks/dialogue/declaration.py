@@ -6,7 +6,7 @@ It changes no reply, so it can be declared of a run that is already made.
 from typing import Literal
 
 from uabench_hf.errors import UABenchError, unknown_name
-from uabench_hf.files import write_json
+from uabench_hf.store.resuming import write_record
 from uabench_hf.store.run_folder import RunFolder, RunInfo
 from uabench_hf.tasks.dialogue.rows import DIALOGUE_KINDS
 
@@ -53,5 +53,5 @@ def declare_training(run: RunFolder, trained: object) -> RunFolder:
         raise UABenchError("--trained-on-benchmark is for dialogue runs.")
     check_not_taken_back(run.info.model_name, is_trained(run.info), trained)
     info = run.info.model_copy(update={"model": run.info.model | {TRAINED: trained}})
-    write_json(run.path / "run.json", info.model_dump(mode="json"))
+    write_record(run.path / "run.json", info)
     return RunFolder(run.path)

@@ -6,11 +6,9 @@ another batch rounds differently. Where it does, it is asked several times more,
 changed only if the stored replies stand out from its own.
 """
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, groupby
-from typing import TypeVar
 
 import numpy as np
 
@@ -24,7 +22,6 @@ from uabench_hf.tasks.dialogue.conversation import (
     take_turn,
 )
 from uabench_hf.tasks.dialogue.decoders.built_in import Decoder
-from uabench_hf.tasks.dialogue.records import from_each_in_turn
 
 DIALOGUES_ASKED_AGAIN = 16
 CLIPS_CLASSIFIED_AGAIN = 256  # which costs little beside the fit, and shows a small change too
@@ -33,20 +30,8 @@ _FALSE_ALARM_RATE = 0.001
 # Rounding soon sends a long text another way, so only its start says anything of the model.
 _COMPARED_CHARACTERS = 40
 
-Item = TypeVar("Item")
-
 _Readings = list[list[str]]
 """For each dialogue, what each of its replies comes to."""
-
-
-def varied_few(
-    items: Iterable[tuple[Hashable, Item]], most: int = DIALOGUES_ASKED_AGAIN
-) -> list[Item]:
-    """Return the items to ask again, taken from each of their kinds in turn."""
-    by_kind: dict[Hashable, list[Item]] = defaultdict(list)
-    for kind, item in items:
-        by_kind[kind].append(item)
-    return from_each_in_turn(by_kind.values())[:most]
 
 
 def _chance_of_standing_out(versions_by_reply: Iterable[Sequence[str]]) -> float:

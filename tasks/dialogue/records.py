@@ -1,7 +1,6 @@
 """The records of one split of a dialogue config, with their audio on demand."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, zip_longest
@@ -12,6 +11,7 @@ import pyarrow as pa
 from uabench_hf.acoustics.audio import decode
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.arrays import Audio
+from uabench_hf.grouping import by_key
 from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig
 from uabench_hf.store.dialogue_columns import STRATA, taxonomy_of
 from uabench_hf.taxonomy import L3_NAMES
@@ -92,10 +92,14 @@ def from_each_in_turn(queues: Iterable[Iterable[Item]]) -> list[Item]:
     return [item for item in chain.from_iterable(zip_longest(*queues)) if item is not None]
 
 
+def varied(items: Iterable[Item], kind_of: Callable[[Item], Hashable]) -> list[Item]:
+    """Return the items with one of each kind first, then a second of each, and so on."""
+    return from_each_in_turn(by_key(items, kind_of).values())
+
+
 def balanced_subset(records: Sequence[Record], size: int) -> list[Record]:
     """Take records from each leaf in turn, in a fixed random order, so larger subsets nest."""
-    by_leaf: dict[str, list[Record]] = defaultdict(list)
-    for record in sorted(records, key=lambda record: Draws("subset", record.id).uniform()):
-        by_leaf[record.leaf].append(record)
+    shuffled = sorted(records, key=lambda record: Draws("subset", record.id).uniform())
+    by_leaf = by_key(shuffled, lambda record: record.leaf)
     leaves = [*L3_NAMES, *sorted(by_leaf.keys() - set(L3_NAMES))]
-    return from_each_in_turn(by_leaf[leaf] for leaf in leaves)[:size]
+    return from_each_in_turn(by_leaf.get(leaf, []) for leaf in leaves)[:size]

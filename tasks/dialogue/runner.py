@@ -36,12 +36,8 @@ from uabench_hf.tasks.dialogue.inputs import (
 from uabench_hf.tasks.dialogue.plan import DialogueJob, DialoguePlan
 from uabench_hf.tasks.dialogue.protocol import next_turn
 from uabench_hf.tasks.dialogue.questions.definition import KIND
-from uabench_hf.tasks.dialogue.recheck import (
-    CLIPS_CLASSIFIED_AGAIN,
-    DIALOGUES_ASKED_AGAIN,
-    Recheck,
-    varied_few,
-)
+from uabench_hf.tasks.dialogue.recheck import CLIPS_CLASSIFIED_AGAIN, DIALOGUES_ASKED_AGAIN, Recheck
+from uabench_hf.tasks.dialogue.records import varied
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows
 from uabench_hf.tasks.dialogue.scores.truthfulness import add_true_values
 from uabench_hf.tasks.dialogue.settings import CLASSIFIER, RunSettings
@@ -135,7 +131,7 @@ class _Runner:
         most = CLIPS_CLASSIFIED_AGAIN if is_classifier else DIALOGUES_ASKED_AGAIN
         conversations = [
             replace(self.plan.conversation(job), replies=stored[job.row_name]["replies"])
-            for job in varied_few(((job.record.leaf, job) for job in finished), most)
+            for job in varied(finished, lambda job: job.record.leaf)[:most]
         ]
         tokens = self.plan.settings.max_new_tokens
         recheck = Recheck(self.model, self.decoder.decode, tokens, self.batch_size)

@@ -7,12 +7,11 @@ again from those.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
 from uabench_hf.errors import UABenchError, unknown_name
 from uabench_hf.files import file_sha256
 from uabench_hf.model_adapters.options import MAX_BATCH_SIZE
-from uabench_hf.model_adapters.registry import import_file
+from uabench_hf.model_adapters.registry import defined_in_file
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.decoders.built_in import DECODER_VERSIONS, DECODERS, Decoder, strict
 from uabench_hf.tasks.dialogue.protocol import choice_in, standard_choices
@@ -93,18 +92,10 @@ def _checked(name: str, function: Callable[[str, Sequence[str]], object]) -> Dec
 
 def load_decoder(name: str) -> NamedDecoder:
     """Return the decoder that a user has just named. Never pass it a name from a stored file."""
-    file, _, function_name = str(name).rpartition(":")
-    if not file.endswith(".py"):
-        if name not in DECODERS:
-            raise unknown_name("decoder", str(name), [*DECODERS, "file.py:function"])
-        return NamedDecoder(name, DECODERS[name])
-    path = Path(file).expanduser()
-    if not path.is_file():
-        raise UABenchError(f"There is no decoder file {path}.")
-    members = vars(import_file(path))
-    function = members.get(function_name)
-    if not callable(function):
-        functions = [key for key, value in members.items() if callable(value)]
-        raise unknown_name(f"function in {path}", function_name, functions)
-    short_name = f"{path.name}:{function_name}"
-    return NamedDecoder(short_name, _checked(short_name, function), file_sha256(path))
+    if found := defined_in_file(str(name), "decoder"):
+        path, function = found
+        short_name = f"{path.name}:{str(name).rpartition(':')[2]}"
+        return NamedDecoder(short_name, _checked(short_name, function), file_sha256(path))
+    if name not in DECODERS:
+        raise unknown_name("decoder", str(name), [*DECODERS, "file.py:function"])
+    return NamedDecoder(name, DECODERS[name])

@@ -1,7 +1,6 @@
 """Classifiers as answerers of questions: by a measurement if they have one, else by a fit."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -11,6 +10,7 @@ from pydantic import JsonValue
 
 from uabench_hf.arrays import Audio
 from uabench_hf.errors import UABenchError
+from uabench_hf.grouping import by_key
 from uabench_hf.model import Classifier, Dialogue, Encoder, Examples
 from uabench_hf.model_adapters.encoders.clips import LazyClips
 from uabench_hf.model_adapters.encoders.measurements import Measurement
@@ -26,6 +26,7 @@ from uabench_hf.tasks.dialogue.questions.selection import answer_of
 from uabench_hf.tasks.dialogue.questions.values import NamedValues, named_values
 from uabench_hf.tasks.dialogue.training.clips import TrainingClips, clips_for
 from uabench_hf.tasks.dialogue.training.fitting import fitted_copy
+from uabench_hf.taxonomy import letter_of
 
 _Answerer = Callable[[Sequence[Audio]], list[str]]
 
@@ -56,10 +57,9 @@ def _labelled(
     question: Question, name: str, described: Callable[[], tuple[Examples, list[NamedValues]]]
 ) -> Examples:
     """Return as many training clips of each answer as the rarest has."""
-    (examples, values), positions = described(), defaultdict(list)
-    for at, each in enumerate(values):
-        positions[answer_of(question, each)].append(at)
-    if lacking := [answer for answer in question.answers if not positions[answer]]:
+    examples, values = described()
+    positions = by_key(range(len(values)), lambda at: answer_of(question, values[at]))
+    if lacking := [answer for answer in question.answers if answer not in positions]:
         raise UABenchError(
             f"A classifier cannot learn the question {question.name}: no training clip of {name} "
             f"has the answer {lacking[0]!r}."
@@ -97,15 +97,11 @@ class QuestionAnswerer:
         return max(fitting, key=lambda question: len(question.ask))
 
     def reply(self, dialogues: Sequence[Dialogue]) -> list[str]:
-        by_question, replies = defaultdict(list), {}
-        for dialogue in dialogues:
-            by_question[self._question_in(dialogue)].append(dialogue)
-        for question, own in by_question.items():
+        replies = {}
+        for question, own in by_key(dialogues, self._question_in).items():
             answers = self.answerers[question]([each.audio for each in own])
             for dialogue, answer in zip(own, answers, strict=True):
-                replies[dialogue] = next(
-                    k for k, text in dialogue.options.items() if text == answer
-                )
+                replies[dialogue] = letter_of(list(dialogue.options.values()).index(answer))
         return [replies[dialogue] for dialogue in dialogues]
 
 

@@ -1,7 +1,7 @@
 """The conversations that `finetune` trains on and `export` writes."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.arrays import Audio
 from uabench_hf.errors import UABenchError, validating
+from uabench_hf.grouping import by_key
 from uabench_hf.model import Message
 from uabench_hf.model_adapters.hf import Chat
 from uabench_hf.store.dataset_folder import DatasetFolder, StoredConfig, open_config
@@ -98,17 +99,12 @@ class DialogueStream:
         if curriculum.explanations == "values":
             self._columns = config.table(split).drop_columns(["questions", "answers"])
 
-    def _queued(self, questions: QuestionSet | None) -> Iterable[list[Record]]:
-        draws, queues = Draws("finetune order", self._seed), defaultdict[object, list[Record]](list)
+    def _queued(self, questions: QuestionSet | None) -> Iterable[Sequence[Record]]:
+        draws = Draws("finetune order", self._seed)
         if questions:
-            for each in draws.shuffled(
-                rounds_of(questions, self.config, self.split, self._records)
-            ):
-                for asked in each:
-                    queues[asked.question.name, asked.answer].append(asked)
-            return queues.values()
-        for record in draws.shuffled(self._records.all):
-            queues[record.leaf].append(record)
+            rounds = draws.shuffled(rounds_of(questions, self.config, self.split, self._records))
+            return by_key(chain(*rounds), lambda each: (each.question.name, each.answer)).values()
+        queues = by_key(draws.shuffled(self._records.all), lambda record: record.leaf)
         return [queues[leaf] for leaf in self._records.taxonomy.names if leaf in queues]
 
     def numbers(self, most_of_each: int | None) -> list[int]:

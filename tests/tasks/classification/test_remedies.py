@@ -106,7 +106,7 @@ def test_a_users_function_may_draw_from_the_global_generators(data, spy, tmp_pat
         ("def f(x): return x * np.nan", "NaN"),
         ("def f(x): return x * np.random.default_rng().normal()", "other audio each time"),
         ("def f(x, label): return x", "may take the keywords"),
-        ("def g(x): return x", "has no function f"),
+        ("def g(x): return x", "'f'. Choose from: g"),
     ],
 )
 def test_a_faulty_function_is_refused_before_any_fit(body, fault, data, spy, tmp_path):

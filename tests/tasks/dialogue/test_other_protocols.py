@@ -120,7 +120,10 @@ def test_training_on_the_benchmark_is_unknown_until_it_is_declared(tiny_data, tm
 
     assert trained(Fisher()) is None
     assert trained(Fisher(trained_on_benchmark=False)) is False
+    record = tmp_path / "run" / "run.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"my note": "kept"}))
     printed = cli("score", tmp_path / "run", "--trained-on-benchmark", "yes", "--json")
+    assert json.loads(record.read_text())["my note"] == "kept"
     assert json.loads(printed.out)["trained_on_benchmark"] is trained(Fisher()) is True
     with pytest.raises(UABenchError, match="cannot be taken back"):
         trained(Fisher(), trained_on_benchmark="no")

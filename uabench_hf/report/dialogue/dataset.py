@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from scipy.signal import welch
 
 from uabench_hf.arrays import Audio, Floats
+from uabench_hf.grouping import by_key
 from uabench_hf.model import SAMPLE_RATE_HZ
 from uabench_hf.report.dialogue.counterparts import COUNTERPARTS
 from uabench_hf.report.dialogue.examples import CANDIDATES, class_example, clearest, examples_figure
@@ -162,11 +163,8 @@ def dataset_report(config: StoredConfig, include_audio: bool) -> Report:
     info = config.info
     split = "test" if "test" in info.splits else next(iter(info.splits))
     records = Records(config, split)
-    by_leaf: dict[str, list[Record]] = {}
-    for record in balanced_subset(
-        records.all, CENTROID_CLIPS_PER_LEAF * len(records.taxonomy.leaves)
-    ):
-        by_leaf.setdefault(record.leaf, []).append(record)
+    chosen = balanced_subset(records.all, CENTROID_CLIPS_PER_LEAF * len(records.taxonomy.leaves))
+    by_leaf = by_key(chosen, lambda record: record.leaf)
     examples = [
         clearest(records, by_leaf[leaf]) for leaf in records.taxonomy.names if leaf in by_leaf
     ]

@@ -1,10 +1,11 @@
 """The verdicts and main tables of dialogue runs, from the results of `score_dialogue_run` alone."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from uabench_hf.grouping import by_key
 from uabench_hf.report.dialogue.variations import variation_blocks
 from uabench_hf.report.dialogue.verdicts import (
     REFERENCE_TITLES,
@@ -94,10 +95,7 @@ def name_apart(folders: Sequence[RunFolder], runs: Sequence[RunFacts]) -> None:
 
 def same_records(runs: Sequence[Scored]) -> list[list[Scored]]:
     """Group the runs that may share a table."""
-    groups: dict[tuple[str, str], list[Scored]] = defaultdict(list)
-    for run in runs:
-        groups[run["digest"], run["ids_sha256"]].append(run)
-    return list(groups.values())
+    return list(by_key(runs, lambda run: (run["digest"], run["ids_sha256"])).values())
 
 
 def data_paragraph(runs: Labelled) -> Paragraph:

@@ -1,9 +1,9 @@
 """The sentences that lead a dialogue report, from the verdicts in each run's metrics."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from uabench_hf.grouping import by_key
 from uabench_hf.report.section import Findings, with_interval
 from uabench_hf.report.wording import counted, difference_answer, score_answer
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
@@ -149,9 +149,8 @@ def verdicts(runs: Labelled) -> list[Findings]:
         best = max(leaf_accuracy(each) for each in runs.values() if league_of(each) == league)
         return not run["standard"], -best, league, -leaf_accuracy(run)
 
-    labels: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for label in sorted(runs, key=order):
-        labels[_task(runs[label]), *_points(runs[label], runs)].append(label)
+    in_order = sorted(runs, key=order)
+    labels = by_key(in_order, lambda label: (_task(runs[label]), *_points(runs[label], runs)))
     return [
         Findings(f"{', '.join(own)}, {'each ' if len(own) > 1 else ''}{task}", points)
         for (task, *points), own in labels.items()

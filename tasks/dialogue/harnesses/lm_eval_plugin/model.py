@@ -11,6 +11,7 @@ from lm_eval.api.model import LM, CacheHook
 
 from uabench_hf.console import note, progress
 from uabench_hf.errors import UABenchError
+from uabench_hf.grouping import by_key
 from uabench_hf.model import Model
 from uabench_hf.model_adapters.guards import identity_of
 from uabench_hf.store.dataset_folder import Location, open_config, open_folder
@@ -32,8 +33,8 @@ from uabench_hf.tasks.dialogue.inputs import check_takes
 from uabench_hf.tasks.dialogue.models import GivenModel, chat_model
 from uabench_hf.tasks.dialogue.plan import dialogue_key, script_of
 from uabench_hf.tasks.dialogue.prompts import Prompts
-from uabench_hf.tasks.dialogue.recheck import Recheck, varied_few
-from uabench_hf.tasks.dialogue.records import Records
+from uabench_hf.tasks.dialogue.recheck import DIALOGUES_ASKED_AGAIN, Recheck
+from uabench_hf.tasks.dialogue.records import Records, varied
 
 _HARNESS_DEVICE = "cuda:0"  # what its command passes when no --device is given
 _ONLY_VALUES: dict[str, object] = {"until": [], "do_sample": False, "temperature": 0}
@@ -108,13 +109,12 @@ class ChatLM(LM):
         digest = self._stored.info.digest
         owner: list[Any] = [identity_of(self._model), self._given.options_identity(), digest]
         self._cache = ReplyCache(cache_hook, owner)
-        by_limit = defaultdict(list)
-        for cached in self._cache.dialogues():
-            by_limit[cached.max_new_tokens].append((self._by_id[cached.request.id].leaf, cached))
-        for limit, kinds in by_limit.items():
+        for limit, own in by_key(self._cache.dialogues(), lambda each: each.max_new_tokens).items():
+            few = varied(own, lambda each: self._by_id[each.request.id].leaf)[
+                :DIALOGUES_ASKED_AGAIN
+            ]
             stored = [
-                replace(self._conversation(cached.request), replies=cached.replies)
-                for cached in varied_few(kinds)
+                replace(self._conversation(each.request), replies=each.replies) for each in few
             ]
             if Recheck(self._model, strict, limit, self._batch_size).count_changed(stored):
                 note("The model no longer gives its cached replies, so it is asked afresh.")
