@@ -60,8 +60,5 @@ def answered_rows(
     else:
         model = model.for_audio(fit.experiment.sources.follows_paper)
         answers = _answers(_scores(fit, trial, model, tested), model.card.classes, trial)
-    rows = [answer_row(s, trial.condition, a) for s, a in zip(tested, answers, strict=True)]
-    if fit.partition.fold is not None:
-        for row in rows:
-            row["fold"] = fit.partition.fold
-    return rows
+    pairs = zip(tested, answers, strict=True)
+    return [answer_row(each, trial.condition, answer, fit.partition.fold) for each, answer in pairs]

@@ -54,8 +54,10 @@ class SpectrumRow(ShipRow):
 AnyRow = TypeVar("AnyRow", bound=ShipRow)
 
 
-def answer_row(segment: Segment, condition: str, answer: Answer) -> AnswerRow:
-    return {
+def answer_row(
+    segment: Segment, condition: str, answer: Answer, fold: int | None = None
+) -> AnswerRow:
+    row: AnswerRow = {
         "id": segment.id,
         "condition": condition,
         "label": segment.label,
@@ -70,6 +72,7 @@ def answer_row(segment: Segment, condition: str, answer: Answer) -> AnswerRow:
         "offset_s": segment.offset_s,
         "cut": f"{segment.file_sha256[:12]}@{segment.offset_s:.3f}",
     }
+    return row if fold is None else {**row, "fold": fold}
 
 
 def rows_by_condition(run: RunFolder, row_type: type[AnyRow]) -> dict[str, list[AnyRow]]:

@@ -81,6 +81,11 @@ class ExperimentSettings(ShipSettings):
         members = {name: label_map.members(name) for name in label_map.classes}
         return {name: labels for name, labels in members.items() if labels != [name]}
 
+    @property
+    def is_adapted(self) -> bool:
+        """Whether `--adapt` was given. In an adaptation, that is one method among others."""
+        return any(each.adapts and each.method is None for each in self.trials)
+
     def augmentations_of(self, trial: Trial) -> list[str]:
         """Name those that the trial's model was trained with, in this run or in its own."""
         own = [] if trial.model in self.others else list(self.augmentations)

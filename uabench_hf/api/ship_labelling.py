@@ -27,8 +27,7 @@ from uabench_hf.tasks.ship_noise.deployment.outputs import PAGE_FILE, SCORES_FIL
 from uabench_hf.tasks.ship_noise.deployment.passages import timelines_of
 from uabench_hf.tasks.ship_noise.deployment.predict import LabelledFile, Labelling
 from uabench_hf.tasks.ship_noise.deployment.spans import SpanRules
-from uabench_hf.tasks.ship_noise.deployment.truth import TruthSheet, read_truth
-from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
+from uabench_hf.tasks.ship_noise.deployment.truth import read_truth
 from uabench_hf.tasks.ship_noise.trained import TrainedModel
 
 
@@ -77,7 +76,7 @@ def _detecting(
 
 def _class_of_labels(trained: TrainedModel) -> dict[str, str]:
     """Return the model's class for each label that it was trained on, as `--classes` gave it."""
-    label_map = ExperimentSettings.of(trained.run.info).label_map
+    label_map = trained.settings.label_map
     return {
         label: name
         for config in (label_map.configs if label_map else ())
@@ -170,9 +169,9 @@ def predict(
     opened, unreadable = open_inputs(as_paths(files), channel, clock, skip_bad)
     recordings, true_rows = [item.whole_path for item in opened], None
     if truth is not None:
-        sheet = TruthSheet([as_path(truth)], _zone(label_time_zone))
         class_of |= {name: name for name in classes}
-        true_rows = read_truth(sheet, recordings, clock, class_of, rules.passage_classes(classes))
+        zone, wanted = _zone(label_time_zone), rules.passage_classes(classes)
+        true_rows = read_truth(as_path(truth), zone, recordings, clock, class_of, wanted)
 
     with writing_outputs(as_path(out), wait_s=0) as outputs:
         folder = PredictionFolder(outputs, labeller.model_sha256, classes)

@@ -50,7 +50,7 @@ _CHECKPOINT_COPIES = 8  # weights, two moments and the best weights, old file an
 
 
 @dataclass(frozen=True)
-class _Alignment:
+class _TargetAudio:
     target_clips: Sequence[Audio]
     method: str
     weight: float
@@ -68,7 +68,7 @@ class ResNetClassifier(KnownClassifier):
         self._follows_paper = False
         self.history: History | None = None
         self._workspace: Path | None = None
-        self._alignment: _Alignment | None = None
+        self._alignment: _TargetAudio | None = None
 
     @property
     def remove_dc(self) -> bool:
@@ -124,7 +124,7 @@ class ResNetClassifier(KnownClassifier):
     def aligned(self, target_clips: Sequence[Audio], method: str, weight: float) -> Self:
         """Return a copy whose training also pulls its embeddings towards unlabelled clips."""
         fresh = copy.copy(self)
-        fresh._alignment = _Alignment(target_clips, method, weight)
+        fresh._alignment = _TargetAudio(target_clips, method, weight)
         return fresh
 
     def announce_costs(self, sizes: Sequence[tuple[int, int]], classes: int, out: Path) -> None:

@@ -106,8 +106,13 @@ def with_batch_statistics(network: ShipResNet, batches: Iterable[Floats]) -> Shi
 
 def network_tensors(network: ShipResNet, classes: Sequence[str], folder: Path) -> dict[str, Floats]:
     """Write the network's config.json, and return its weights."""
-    config = _config_for(network.resnet.config, classes)
-    write_atomically(folder / "config.json", config.to_json_string())
+    settings = network.resnet.config.to_dict() | {
+        "architectures": ["ResNetForImageClassification"],
+        "id2label": dict(enumerate(classes)),
+        "label2id": {name: at for at, name in enumerate(classes)},
+    }
+    settings.pop("_name_or_path", None)  # the backbone's local path
+    write_atomically(folder / "config.json", ResNetConfig.from_dict(settings).to_json_string())
     return {name: tensor.numpy() for name, tensor in portable(network.state_dict()).items()}
 
 
@@ -121,14 +126,3 @@ def load_network(weights: Mapping[str, Floats], classes: int, folder: Path) -> S
     except (OSError, ValueError, RuntimeError) as error:
         raise damaged_model(folder, error) from None
     return network
-
-
-def _config_for(backbone: ResNetConfig, classes: Sequence[str]) -> ResNetConfig:
-    """Return the architecture under our own class names, without the backbone's local path."""
-    settings = backbone.to_dict() | {
-        "architectures": ["ResNetForImageClassification"],
-        "id2label": dict(enumerate(classes)),
-        "label2id": {name: at for at, name in enumerate(classes)},
-    }
-    settings.pop("_name_or_path", None)
-    return ResNetConfig.from_dict(settings)

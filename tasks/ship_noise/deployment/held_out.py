@@ -5,15 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from uabench_hf.arrays import Floats, Ints
+from uabench_hf.arrays import Bools, Floats, Ints
 from uabench_hf.errors import UABenchError
 from uabench_hf.files import remembered_sha256
 from uabench_hf.scoring.resampling import group_numbers
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.classification.fingerprints import FINGERPRINTS_FILE, was_trained_on
-from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 from uabench_hf.tasks.ship_noise.trained import TrainedModel
 
 
@@ -26,13 +24,13 @@ class ChosenThreshold:
     groups: int
 
 
-def _even_weights(groups: Ints, is_member: NDArray[np.bool_]) -> Floats:
+def _even_weights(groups: Ints, is_member: Bools) -> Floats:
     """Return weights that sum to 1 over the members, with an equal share for each group."""
     sizes = np.bincount(groups, is_member)
     return is_member / np.maximum(sizes[groups], 1) / np.count_nonzero(sizes)
 
 
-def best_threshold(scores: Floats, is_target: NDArray[np.bool_], groups: Ints) -> ChosenThreshold:
+def best_threshold(scores: Floats, is_target: Bools, groups: Ints) -> ChosenThreshold:
     """Maximise the hit rate minus the false alarm rate, halfway between two scores."""
     values, place = np.unique(scores, return_inverse=True)
     hits, false_alarms = (
@@ -47,8 +45,7 @@ def best_threshold(scores: Floats, is_target: NDArray[np.bool_], groups: Ints) -
 
 def _held_out_scores(trained: TrainedModel, label: str) -> Iterator[tuple[float, bool, str]]:
     """Yield each segment's score for a class, whether it is of that class, and its group."""
-    settings = ExperimentSettings.of(trained.run.info)
-    for trial in settings.trials:
+    for trial in trained.settings.trials:
         # An assessment's model has heard everything, so its folds stand in for it.
         is_assessed = bool(trial.held_out and trial.model)
         if (is_assessed or trial.condition == trained.folder.name) and not trial.adapts:

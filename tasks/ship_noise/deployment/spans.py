@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from uabench_hf.arrays import Floats, Ints
+from uabench_hf.arrays import Bools, Floats, Ints
 from uabench_hf.dataset_scripts.ais.stretches import UNKNOWN
 from uabench_hf.dataset_scripts.ships.label_map import is_background
 from uabench_hf.tasks.ship_noise.deployment.smoothing import run_bounds, smoothed
@@ -61,8 +60,8 @@ class WindowAnswers:
     edges_s: Floats
     """Where each window's share of the time starts, and then where the recording ends."""
     scores: Floats
-    is_dead: NDArray[np.bool_]
-    is_unfamiliar: NDArray[np.bool_]
+    is_dead: Bools
+    is_unfamiliar: Bools
 
     def part(self, windows: slice) -> "WindowAnswers":
         edges_s = self.edges_s[windows.start : windows.stop + 1]

@@ -23,13 +23,6 @@ from uabench_hf.tasks.ship_noise.deployment.spans import SILENCE
 
 
 @dataclass(frozen=True)
-class TruthSheet:
-    paths: Sequence[Path]
-    zone: tzinfo | None = None
-    """Of its clock times that state none."""
-
-
-@dataclass(frozen=True)
 class TrueRow:
     label: str | None
     """The model's class where it has one for it, else as it is written. None if it is unknown."""
@@ -53,7 +46,8 @@ def _check_labels(rows: Sequence[TrueRow], classes: Sequence[str], wanted: Seque
 
 
 def read_truth(
-    sheet: TruthSheet,
+    sheet: Path,
+    zone: tzinfo | None,
     recordings: Sequence[Path],
     clock: NameClock,
     class_of: Mapping[str, str],
@@ -63,6 +57,7 @@ def read_truth(
 
     Args:
         sheet: where the truth is.
+        zone: of its clock times that state none.
         recordings: their whole paths.
         clock: how their names give their start.
         class_of: the model's class for each label that it knows, and for each class itself.
@@ -72,7 +67,7 @@ def read_truth(
     paths = {relative_name(path, root): path for path in recordings}
     audio = AudioFolder(root, paths, clock.time_format, clock.zone)
     try:
-        reading = read_labels(sheet.paths, [], ReadingOptions(zone=sheet.zone), audio)
+        reading = read_labels([sheet], [], ReadingOptions(zone=zone), audio)
     except (MissingColumn, UnreadColumn) as error:
         raise UABenchError(
             f"{error}\nOnly `import table` has options for columns. For --truth, rename or delete "

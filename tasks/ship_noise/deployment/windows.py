@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from uabench_hf.acoustics.front_end import FrontEnd
 from uabench_hf.acoustics.logmel import SEGMENT_SAMPLES
@@ -17,7 +16,7 @@ from uabench_hf.acoustics.recordings import (
     stream_mono,
     stream_resampled,
 )
-from uabench_hf.arrays import Audio
+from uabench_hf.arrays import Audio, Bools
 from uabench_hf.files import json_sha256
 from uabench_hf.model_adapters.encoders.base import KnownEncoder, Values
 from uabench_hf.tasks.ship_noise.deployment.band_edge import BandEdge, as_if_resampled
@@ -53,7 +52,7 @@ class Windows(list[Audio]):
 
 @dataclass(frozen=True)
 class Batch:
-    is_dead: NDArray[np.bool_]
+    is_dead: Bools
     """For each window, whether its samples never change."""
     live: Windows
     """The others."""

@@ -6,9 +6,11 @@ too, so its score may then say nothing about ships.
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
-from pydantic import BaseModel, TypeAdapter
+from pydantic import Field, TypeAdapter, with_config
+from typing_extensions import TypedDict
 
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.arrays import Bools, Ints
@@ -30,11 +32,12 @@ _SEGMENTS_PER_RECORDING = 3
 _NEGLIGIBLE_DC = 0.02
 
 
-class Confound(BaseModel, extra="allow"):
+@with_config(extra="allow")
+class Confound(TypedDict):
     recordings: int
     balanced_accuracy: float
-    low: float | None = None
-    high: float | None = None
+    low: Annotated[float | None, Field(default=None)]
+    high: Annotated[float | None, Field(default=None)]
     constant: float
     predicts_class: bool
 
@@ -123,8 +126,7 @@ def record_confounds(run: RunFolder, sources: Sources) -> None:
         write_atomically(run.path / CONFOUNDS_FILE, _FILE.dump_json(find_confounds(sources)))
 
 
-def stored_confounds(run: RunFolder) -> dict[str, dict[str, float] | None]:
-    """Return what the run found, as plain data."""
+def stored_confounds(run: RunFolder) -> Confounds:
     path = run.path / CONFOUNDS_FILE
     with validating(str(path)):
-        return _FILE.dump_python(_FILE.validate_json(path.read_bytes())) if path.exists() else {}
+        return _FILE.validate_json(path.read_bytes()) if path.exists() else {}

@@ -12,13 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import scipy
-from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from uabench_hf.acoustics.draws import Draws
 from uabench_hf.acoustics.logmel import MEL_BANDS
-from uabench_hf.arrays import Floats
+from uabench_hf.arrays import Bools, Floats
 from uabench_hf.errors import UABenchError
 from uabench_hf.files import write_atomically
 from uabench_hf.model_adapters.classifiers.quick import SpectraEncoder
@@ -76,7 +75,7 @@ class NoveltyModel:
         distances[np.equal.outer(groups, groups)] = np.inf
         return cls(references, scales, float(np.quantile(distances.min(axis=1), _ACCEPTED_SHARE)))
 
-    def is_unfamiliar(self, descriptions: Floats) -> NDArray[np.bool_]:
+    def is_unfamiliar(self, descriptions: Floats) -> Bools:
         distances = scipy.spatial.distance.cdist(
             _measures(descriptions) / self.scales, self.references
         )

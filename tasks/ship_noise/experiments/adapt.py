@@ -24,12 +24,7 @@ from uabench_hf.tasks.classification.splitters import OtherConfig, Shots
 from uabench_hf.tasks.classification.trial import Trial
 from uabench_hf.tasks.ship_noise import kinds
 from uabench_hf.tasks.ship_noise.diagnostics.caveats import band_caveats
-from uabench_hf.tasks.ship_noise.experiments.recording import (
-    Plan,
-    augmentation_settings,
-    model_for,
-    name_with_options,
-)
+from uabench_hf.tasks.ship_noise.experiments.recording import Plan, model_for, settings_of
 from uabench_hf.tasks.ship_noise.scores.adaptation import BOTH, ORACLE, SOURCE_ONLY, TARGET_ONLY
 from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 from uabench_hf.tasks.ship_noise.trained import seed_condition
@@ -175,21 +170,13 @@ def plan_adaptation(
     for experiment in experiments:
         _check_fit_for_adaptation(experiment)
     settings = ExperimentSettings(
-        front_end=sources.front_end.stored(),
-        trials=[trial for each in experiments for trial in each.trials],
+        **settings_of(experiments),
         mapping=mapping_title(mapping),
         shared_classes={each.name: each.class_of for each in label_map.configs},
         penalty_weights=weights,
         caveats=band_caveats(sources) + cut_caveats(stored.configs[target].info, None),
-        **augmentation_settings(augmentations),
     )
     description = model.describe(len(label_map.classes))
-    return Plan(
-        kinds.ADAPT,
-        experiments,
-        settings,
-        list(map(RunData.of, reversed(stored.infos))),
-        description,
-        name_with_options(f"{source} to {target}, {description.title}", description, augmentations),
-        model.execution(),
-    )
+    data = list(map(RunData.of, reversed(stored.infos)))
+    title = f"{source} to {target}, {description.title}"
+    return Plan(kinds.ADAPT, experiments, settings, data, description, title, model.execution())

@@ -40,10 +40,9 @@ from uabench_hf.tasks.ship_noise.diagnostics.caveats import protocol_caveats
 from uabench_hf.tasks.ship_noise.diagnostics.exhibits import write_spectra
 from uabench_hf.tasks.ship_noise.experiments.recording import (
     Plan,
-    augmentation_settings,
     model_for,
-    name_with_options,
     record_diagnostics,
+    settings_of,
 )
 from uabench_hf.tasks.ship_noise.experiments.train import own_trial, resumed_protocol
 from uabench_hf.tasks.ship_noise.scores.assessment import AT_RANDOM, CONSTANT
@@ -203,8 +202,7 @@ def plan_assessment(
             "was used, evenly spread. `uabench ships train` uses them all."
         )
     settings = ExperimentSettings(
-        front_end=stored.front_end.stored(),
-        trials=[trial for each in experiments for trial in each.trials],
+        **settings_of(experiments),
         protocol=protocol,
         label_map=label_map,
         model_folder=folder,
@@ -214,7 +212,6 @@ def plan_assessment(
         segment_step=step,
         may_leak=may_leak,
         caveats=caveats,
-        **augmentation_settings(augmentations),
     )
     for caveat in settings.caveats if Processes.current().is_main else ():
         warn(caveat)
@@ -230,7 +227,7 @@ def plan_assessment(
         settings,
         [*map(RunData.of, stored.infos), *elsewhere],
         description,
-        name_with_options(f"{stored.title} {description.title}", description, augmentations),
+        f"{stored.title} {description.title}",
         {"include_audio": include_audio, **model.execution()},
         diagnose,
     )

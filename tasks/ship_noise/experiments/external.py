@@ -198,9 +198,7 @@ def _in_library_run(
         caveats=unchecked + cut_caveats(stored.infos[0], protocol.group_by),
         self_reported=True,
     )
-    made = [answer_row(each, condition, answers[each.id]) for each in tested]
-    for row in made if fold_of else ():
-        row["fold"] = fold_of[row["id"]]
+    made = [answer_row(each, condition, answers[each.id], fold_of.get(each.id)) for each in tested]
     model = {"name": name, "predictions_sha256": json_sha256([answers, fold_of])}
     run = _store(out, kinds.TRAIN, sources, model, settings, made)
     record_confounds(run, sources)

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from uabench_hf.console import note
 from uabench_hf.model_adapters.classifiers.base import Description, KnownClassifier
 from uabench_hf.store.processes import Processes
 from uabench_hf.store.run_folder import RunData, RunFolder, RunInfo
-from uabench_hf.tasks.classification.conditions import Condition
 from uabench_hf.tasks.classification.experiment import AUGMENTED_COPIES, Experiment
 from uabench_hf.tasks.classification.fingerprints import record_training_audio
 from uabench_hf.tasks.classification.loop import expected_rows, run_experiments
@@ -34,10 +33,21 @@ class Plan:
     settings: ExperimentSettings
     data: Sequence[RunData]
     description: Description
-    default_name: str
+    title: str
+    """Of the data and the model."""
     execution: Mapping[str, Any] = field(default_factory=dict)
     diagnose: Callable[[RunFolder], None] = lambda run: None
     """Writes the files that stand beside the rows."""
+
+    @property
+    def default_name(self) -> str:
+        """The title, with the options that differ from the defaults."""
+        options = list(self.description.changed_options)
+        if self.settings.augmentations:
+            options.append("augment " + "+".join(self.settings.augmentations))
+        if self.settings.is_adapted:
+            options.append("adapted")
+        return f"{self.title} ({', '.join(options)})" if options else self.title
 
 
 def model_for(model: KnownClassifier, sources: Sources, out: Path) -> KnownClassifier:
@@ -46,21 +56,21 @@ def model_for(model: KnownClassifier, sources: Sources, out: Path) -> KnownClass
     return model.for_audio(sources.follows_paper).as_stored(stored)
 
 
-def name_with_options(
-    name: str, description: Description, augmentations: Sequence[Condition], adapts: bool = False
-) -> str:
-    options = list(description.changed_options)
-    if augmentations:
-        options.append("augment " + "+".join(each.name for each in augmentations))
-    if adapts:
-        options.append("adapted")
-    return f"{name} ({', '.join(options)})" if options else name
+class _CommonSettings(TypedDict):
+    front_end: dict[str, Any]
+    trials: list[Trial]
+    augmentations: dict[str, str]
+    augmented_copies: int
 
 
-def augmentation_settings(augmentations: Sequence[Condition]) -> dict[str, Any]:
+def settings_of(experiments: Sequence[Experiment]) -> _CommonSettings:
+    """Return the settings that follow from the experiments, whichever command built them."""
+    versions = {own.name: own.version for each in experiments for own in each.augmentations}
     return {
-        "augmentations": {each.name: each.version for each in augmentations},
-        "augmented_copies": AUGMENTED_COPIES if augmentations else 0,
+        "front_end": experiments[0].sources.front_end.stored(),
+        "trials": [trial for each in experiments for trial in each.trials],
+        "augmentations": versions,
+        "augmented_copies": AUGMENTED_COPIES if versions else 0,
     }
 
 

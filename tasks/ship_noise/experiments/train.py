@@ -25,10 +25,9 @@ from uabench_hf.tasks.ship_noise import kinds
 from uabench_hf.tasks.ship_noise.diagnostics.caveats import protocol_caveats
 from uabench_hf.tasks.ship_noise.experiments.recording import (
     Plan,
-    augmentation_settings,
     model_for,
-    name_with_options,
     record_diagnostics,
+    settings_of,
 )
 from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 from uabench_hf.tasks.ship_noise.trained import seed_condition
@@ -154,8 +153,7 @@ def plan_training(
     if not overall.test:
         raise UABenchError(f"{sources.title} has no test segment under: {protocol.title}.")
     settings = ExperimentSettings(
-        front_end=sources.front_end.stored(),
-        trials=[trial for each in experiments for trial in each.trials],
+        **settings_of(experiments),
         protocol=protocol,
         label_map=label_map,
         model_folder=experiments[0].folder,
@@ -164,7 +162,6 @@ def plan_training(
         may_leak=may_leak,
         counts=segment_counts(overall, label_map.classes),
         caveats=protocol_caveats(labelled, protocol, overall),
-        **augmentation_settings(augmentations),
     )
     _warn_of_unlearnt(sources.title, settings.counts)
     description = model.describe(len({each.label for each in overall.train}))
@@ -175,9 +172,7 @@ def plan_training(
         settings,
         list(map(RunData.of, sources.infos)),
         description,
-        name_with_options(
-            f"{sources.title} {description.title}", description, augmentations, adapts
-        ),
+        f"{sources.title} {description.title}",
         model.execution(),
         partial(record_diagnostics, trained_on=trained_on, every=labelled),
     )

@@ -20,7 +20,7 @@ from uabench_hf.tasks.classification.splitters import in_split, only_test
 from uabench_hf.tasks.classification.trial import Trial
 from uabench_hf.tasks.ship_noise import kinds
 from uabench_hf.tasks.ship_noise.diagnostics.caveats import band_caveats
-from uabench_hf.tasks.ship_noise.experiments.recording import Plan
+from uabench_hf.tasks.ship_noise.experiments.recording import Plan, settings_of
 from uabench_hf.tasks.ship_noise.experiments.train import check_can_adapt
 from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 from uabench_hf.tasks.ship_noise.trained import TrainedModel, augmentations_by_model, model_title
@@ -115,7 +115,7 @@ def plan_transfer(
 ) -> Plan:
     names = [*_target_names(models, folder), *extra_targets]
     targets = [Sources.of([config]) for config in (open_configs(folder, names) if names else ())]
-    front_end = common_front_end(
+    common_front_end(
         {name: each.front_end for name, each in models.items()}
         | {each.title: each.front_end for each in targets}
     )
@@ -154,8 +154,7 @@ def plan_transfer(
         warn(f"Left out: {reason}")
 
     settings = ExperimentSettings(
-        front_end=front_end.stored(),
-        trials=[each.trials[0] for each in experiments],
+        **settings_of(experiments),
         protocol=Protocol(split=EVERY_SEGMENT if uses_all else None),
         mapping=shared_title,
         augmented_elsewhere=augmentations_by_model(models),
@@ -171,5 +170,4 @@ def plan_transfer(
     description = Description(
         title, {"models": {name: each.identity() for name, each in models.items()}}
     )
-    default_name = f"{title} (adapted)" if adapts else title
-    return Plan(kinds.TRANSFER, experiments, settings, data, description, default_name)
+    return Plan(kinds.TRANSFER, experiments, settings, data, description, title)

@@ -109,7 +109,7 @@ class ShipComparison(Pairing):
 
 
 @dataclass(frozen=True)
-class _Part:
+class _Portion:
     """A contestant's rows of one config, or of all, known by what is the same in any run."""
 
     whose: Contestant
@@ -141,13 +141,13 @@ class _Part:
         return list(dict.fromkeys([*tested, *sorted(self.whose.tested.trial.classes)]))
 
 
-def _on_same_segments(first: Contestant, second: Contestant) -> list[tuple[_Part, _Part]]:
+def _on_same_segments(first: Contestant, second: Contestant) -> list[tuple[_Portion, _Portion]]:
     """Pair all their rows or, failing that, those of each config that one of them shares."""
     by_cut = all("cut" in row for each in (first, second) for row in each.tested.evaluated[0])
 
-    def parts(whose: Contestant) -> list[tuple[_Part, object]]:
+    def parts(whose: Contestant) -> list[tuple[_Portion, object]]:
         configs = sorted({row["config"] for row in whose.tested.evaluated[0]})
-        own = (_Part(whose, c, by_cut) for c in [None, *(configs if len(configs) > 1 else [])])
+        own = (_Portion(whose, c, by_cut) for c in [None, *(configs if len(configs) > 1 else [])])
         return [(part, part.identity()) for part in own]
 
     ours, theirs = parts(first), parts(second)
@@ -155,7 +155,7 @@ def _on_same_segments(first: Contestant, second: Contestant) -> list[tuple[_Part
     return pairs[:1] if ours[0][1] == theirs[0][1] else pairs
 
 
-def _in_joint_groups(parts: Sequence[_Part], control: str | None) -> list[Tested]:
+def _in_joint_groups(parts: Sequence[_Portion], control: str | None) -> list[Tested]:
     """Give both the groups that either run keeps together, since only those are independent."""
     rows = [each.rows(control) for each in parts]
     leading, other = rows[0][0], rows[1][0]
@@ -185,7 +185,7 @@ def _in_joint_groups(parts: Sequence[_Part], control: str | None) -> list[Tested
     return [each.as_part() for each in joined] if any(p.config for p in parts) else joined
 
 
-def _side(part: _Part, tested: Tested) -> Side:
+def _side(part: _Portion, tested: Tested) -> Side:
     seeds = [estimates_of(replace(tested, repeats=[rows]).trial_scores) for rows in tested.repeats]
     return {
         "model": tested.trial.model,
@@ -199,7 +199,7 @@ def _side(part: _Part, tested: Tested) -> Side:
     }
 
 
-def _pairing(ours: _Part, theirs: _Part, control: str | None) -> Pairing:
+def _pairing(ours: _Portion, theirs: _Portion, control: str | None) -> Pairing:
     first, second = _in_joint_groups((ours, theirs), control)
     rows, baseline = first.answers(first.evaluated[:1]), _side(theirs, second)
     one_class = "one class alone is tested" if len(np.unique(rows.truth)) < 2 else ""

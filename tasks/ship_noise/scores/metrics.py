@@ -20,7 +20,7 @@ from uabench_hf.tasks.ship_noise.scores.results import (
     TransferScores,
     TrialScores,
 )
-from uabench_hf.tasks.ship_noise.scores.tested import Tested
+from uabench_hf.tasks.ship_noise.scores.tested import Tested, untestable_reason
 from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 
 COMPARED_SCORE = "balanced_accuracy"
@@ -42,9 +42,13 @@ class RunTrials:
         return [t for t in self.trials if all(getattr(t, key) == facts[key] for key in facts)]
 
     def tested(self, trials: Sequence[Trial]) -> Tested:
-        """One seed's scores are also those of all seeds, so they are kept."""
-        key = tuple(each.condition for each in trials)
-        return self._tested.setdefault(key, Tested.of(trials, self.rows, self.settings))
+        """Join trials that differ only in their seed or draw. Their scores are computed once."""
+        settings, conditions = self.settings, tuple(each.condition for each in trials)
+        protocol = settings.protocol_of(trials[0])
+        caveats = [*settings.caveats, *settings.target_caveats.get(trials[0].target, ())]
+        reason = untestable_reason(protocol, caveats, settings.may_leak)
+        tested = Tested(trials[0], [self.rows[each] for each in conditions], protocol, reason)
+        return self._tested.setdefault(conditions, tested)
 
     def controls_of(self, trials: Sequence[Trial]) -> dict[str, Tested]:
         seeds = {each.seed for each in trials}

@@ -8,11 +8,10 @@ from uabench_hf.scoring.measures import ReferenceScores
 from uabench_hf.scoring.significance import Difference
 from uabench_hf.scoring.verdict import Verdict
 from uabench_hf.tasks.classification.pooling import RecordingVote
+from uabench_hf.tasks.ship_noise.diagnostics.confounds import Confounds
 
 ClassScores = dict[str, float | None]
 """support, precision, recall and f1."""
-
-StoredConfounds = dict[str, dict[str, float] | None]
 
 
 class LevelScores(ReferenceScores):
@@ -107,7 +106,7 @@ class SeedsScores(TypedDict):
 class TrainScores(SeedsScores):
     protocol: str
     self_reported: bool
-    confounds: StoredConfounds
+    confounds: Confounds
 
 
 class TransferScores(TypedDict):
@@ -161,4 +160,4 @@ class AssessScores(TypedDict):
     models: dict[str, ModelScores]
     leakage: dict[str, LeakageScores]
     """The assessed model, for each unit that was held out."""
-    confounds: StoredConfounds
+    confounds: Confounds

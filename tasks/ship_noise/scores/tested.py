@@ -5,7 +5,7 @@ error, counted in a column of its own.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, Self
@@ -33,7 +33,6 @@ from uabench_hf.tasks.ship_noise.scores.results import (
     ShipScores,
     TrialScores,
 )
-from uabench_hf.tasks.ship_noise.settings import ExperimentSettings
 
 Rows = Sequence[AnswerRow]
 
@@ -107,16 +106,6 @@ class Tested:
     untestable: str = ""
     """Why no verdict is possible whatever the figures, as a clause that can follow "because"."""
     answer_field: AnswerField = "predicted"
-
-    @classmethod
-    def of(
-        cls, trials: Sequence[Trial], rows: Mapping[str, Rows], settings: ExperimentSettings
-    ) -> Self:
-        """Join the trials of a run that differ only in their seed or draw."""
-        protocol = settings.protocol_of(trials[0])
-        caveats = [*settings.caveats, *settings.target_caveats.get(trials[0].target, ())]
-        reason = untestable_reason(protocol, caveats, settings.may_leak)
-        return cls(trials[0], [rows[each.condition] for each in trials], protocol, reason)
 
     @cached_property
     def by_class(self) -> Trial:

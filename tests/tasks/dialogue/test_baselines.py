@@ -7,7 +7,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import uabench_hf
 from uabench_hf.dataset_scripts.synthetic.corpus import Corpus
-from uabench_hf.model_adapters.classifiers.forest import Forest
+from uabench_hf.model_adapters.classifiers.forests import Forest
 from uabench_hf.model_adapters.encoders.dsp_features import FEATURE_COUNT, dsp_features
 from uabench_hf.store.dataset_folder import LocalFolder, open_config
 from uabench_hf.tasks.dialogue.training import clips as training_clips

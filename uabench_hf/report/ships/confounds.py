@@ -2,37 +2,34 @@
 
 from uabench_hf.report.section import Block, Table, percent, with_interval
 from uabench_hf.report.ships.verdicts import listed
-from uabench_hf.scoring.intervals import Estimate
-from uabench_hf.tasks.ship_noise.diagnostics.confounds import Confound
-from uabench_hf.tasks.ship_noise.scores.results import StoredConfounds
+from uabench_hf.tasks.ship_noise.diagnostics.confounds import Confounds
 
 
-def _checked(confounds: StoredConfounds) -> dict[str, Confound]:
-    return {fact: Confound.model_validate(found) for fact, found in confounds.items() if found}
-
-
-def confound_warnings(confounds: StoredConfounds) -> list[str]:
-    found = {fact: each for fact, each in _checked(confounds).items() if each.predicts_class}
+def confound_warnings(confounds: Confounds) -> list[str]:
+    found = {fact: each for fact, each in confounds.items() if each and each["predicts_class"]}
     if not found:
         return []
-    facts = [f"{fact} alone ({percent(each.balanced_accuracy)})" for fact, each in found.items()]
-    constant = percent(next(iter(found.values())).constant)
+    facts = [f"{fact} alone ({percent(own['balanced_accuracy'])})" for fact, own in found.items()]
+    constant = percent(next(iter(found.values()))["constant"])
     return [
         f"Caution: the class can be predicted from {listed(facts)}, in percent balanced accuracy "
         f"against {constant} for a constant. A model may be using that and not the ships."
     ]
 
 
-def confound_blocks(confounds: StoredConfounds) -> list[Block]:
+def confound_blocks(confounds: Confounds) -> list[Block]:
     rows = [
         [
             fact,
-            f"{each.recordings:,}",
-            with_interval(Estimate(value=each.balanced_accuracy, low=each.low, high=each.high)),
-            percent(each.constant),
-            "Yes" if each.predicts_class else "Not shown",
+            f"{each['recordings']:,}",
+            with_interval(
+                {"value": each["balanced_accuracy"], "low": each["low"], "high": each["high"]}
+            ),
+            percent(each["constant"]),
+            "Yes" if each["predicts_class"] else "Not shown",
         ]
-        for fact, each in _checked(confounds).items()
+        for fact, each in confounds.items()
+        if each
     ]
     caption = (
         "Each recording's class, predicted from one fact alone with whole groups held out, in "

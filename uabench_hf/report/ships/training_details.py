@@ -12,7 +12,6 @@ from uabench_hf.model_adapters.classifiers.resnet.recipes import Recipe, power_w
 from uabench_hf.report.section import Block, Figure, Heading, Paragraph, Table, with_interval
 from uabench_hf.report.ships.tables import NOT_APPLICABLE, spread_text
 from uabench_hf.store.run_folder import RunFolder, RunInfo
-from uabench_hf.tasks.ship_noise import kinds
 from uabench_hf.tasks.ship_noise.scores.metrics import estimates_of
 from uabench_hf.tasks.ship_noise.scores.results import SeedsScores
 from uabench_hf.tasks.ship_noise.settings import ExperimentSettings, ShipSettings
@@ -111,7 +110,7 @@ def training_blocks(run: RunFolder) -> list[Block]:
             f"It also learnt from {settings.augmented_copies} augmented copies of each training "
             f"segment, changed by {' and '.join(settings.augmentations)}."
         )
-    if any(each.adapts for each in settings.trials) and run.info.kind != kinds.ADAPT:
+    if settings.is_adapted:
         sentences.append("Before each test it adapted to that site's audio, without its labels.")
     for name, labels in settings.joined_classes.items():
         sentences.append(f"The class {name} holds {', '.join(labels)}.")
