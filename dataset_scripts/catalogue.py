@@ -1,6 +1,6 @@
 """What a dataset folder holds, and how to get the standard configs that it lacks."""
 
-from typing import Any
+from typing import TypedDict
 
 from uabench_hf.dataset_scripts.ships.mappings import coverage_of
 from uabench_hf.dataset_scripts.ships.registry import LOADERS
@@ -16,26 +16,47 @@ _COMMANDS = {
     "ocean-full": "uabench build ocean --full",
     "official-eval": "uabench import official",
     "official-full": "uabench import official PATH, with the Hub dataset zhesun12/water_all",
+    **{name: f"uabench import {name} PATH. {each.how_to_obtain}" for name, each in LOADERS.items()},
 }
 
 
-def _entry(info: ConfigInfo, is_default: bool) -> dict[str, Any]:
-    return {
-        **info.model_dump(include={"name", "kind", "origin", "digest", "redistributable"}),
-        "default": is_default,
-        "rows": {split: info.rows(split) for split in info.splits},
-        "bytes": info.size_bytes,
-        "test_coverage": coverage_of(info) if info.kind == "ships" else None,
-    }
+class CatalogueEntry(TypedDict):
+    name: str
+    kind: str
+    origin: str
+    digest: str
+    redistributable: bool
+    default: bool
+    rows: dict[str, int]
+    bytes: int
+    test_coverage: float | None
 
 
-def catalogue(folder: DatasetFolder) -> dict[str, Any]:
+class Catalogue(TypedDict):
+    data: str
+    configs: list[CatalogueEntry]
+    missing: dict[str, str]
+
+
+def _entry(info: ConfigInfo, is_default: bool) -> CatalogueEntry:
+    return CatalogueEntry(
+        name=info.name,
+        kind=info.kind,
+        origin=info.origin,
+        digest=info.digest,
+        redistributable=info.redistributable,
+        default=is_default,
+        rows={split: info.rows(split) for split in info.splits},
+        bytes=info.size_bytes,
+        test_coverage=coverage_of(info) if info.kind == "ships" else None,
+    )
+
+
+def catalogue(folder: DatasetFolder) -> Catalogue:
     configs = folder.index().configs
     names = [info.name for info in configs]
-    imports = {
-        name: f"uabench import {name} PATH. {each.how_to_obtain}" for name, each in LOADERS.items()
-    }
-    return {
-        "configs": [_entry(info, info.name == default_config(names)) for info in configs],
-        "missing": {name: how for name, how in (_COMMANDS | imports).items() if name not in names},
-    }
+    return Catalogue(
+        data=str(folder),
+        configs=[_entry(info, info.name == default_config(names)) for info in configs],
+        missing={name: how for name, how in _COMMANDS.items() if name not in names},
+    )

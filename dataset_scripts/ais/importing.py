@@ -10,8 +10,8 @@ from uabench_hf import defaults
 from uabench_hf.console import note, progress, warn
 from uabench_hf.dataset_scripts.ais import nmea
 from uabench_hf.dataset_scripts.ais.log_files import LogFile, log_files
+from uabench_hf.dataset_scripts.ais.occupancy import Occupancy, Rules, occupancy_at
 from uabench_hf.dataset_scripts.ais.places import Deployment, parse_position
-from uabench_hf.dataset_scripts.ais.scenarios import Occupancy, Rules, occupancy_at
 from uabench_hf.dataset_scripts.ais.stretches import (
     GAP,
     Stretch,
@@ -19,11 +19,10 @@ from uabench_hf.dataset_scripts.ais.stretches import (
     utc,
     write_truth,
 )
-from uabench_hf.dataset_scripts.ais.tables import LogReading, TableReader
+from uabench_hf.dataset_scripts.ais.tables import TableReader
 from uabench_hf.dataset_scripts.ais.traffic import TRACKING_RADIUS_M, Reports, Traffic, gathered
-from uabench_hf.dataset_scripts.annotations.annotation import ClockSpan, some
+from uabench_hf.dataset_scripts.annotations.annotation import ClockSpan, ReadingOptions, some
 from uabench_hf.dataset_scripts.annotations.audio_folder import AudioFolder
-from uabench_hf.dataset_scripts.annotations.clock import time_zone
 from uabench_hf.dataset_scripts.annotations.timeline import Piece, Timeline
 from uabench_hf.dataset_scripts.ships.library import Listing, Recording
 from uabench_hf.dataset_scripts.ships.plan import ImportOptions
@@ -42,29 +41,10 @@ AIS = replace(
     spans_share_split=False,
 )
 
-_ROLES = {"vessel": "MMSI", "start": "time", "label": "ship type", "day": "day"}
 # A vessel is followed this far beyond the exclusion radius, so that its gaps can be filled.
 _APPROACH_M = 9_000
 # Names give whole seconds, so less than this of a passage in a file may belong to its neighbour.
 _SHORTEST_PIECE_S = 2.0
-
-
-def _parts_of(logs: Sequence[LogFile], site: Deployment, reading: LogReading) -> Iterator[Reports]:
-    said = set()
-    with progress(None, "Reading AIS", unit="row") as bar:
-        for log in logs:
-            if nmea.SENTENCE.search(log.start()):
-                require_extra("onc", "pyais")
-                parts = nmea.read_nmea(log, reading.zone or UTC)
-            else:
-                table = TableReader(log, reading)
-                if (columns := table.description()) not in said:
-                    note(columns)
-                    said.add(columns)
-                parts = table.reports(site)
-            for part in parts:
-                bar.update(part.lines)
-                yield part
 
 
 def _missed_place(traffic: Traffic, occupancy: Occupancy, site: Deployment, within_m: float) -> str:
@@ -91,7 +71,7 @@ def _recording(stretch: Stretch, piece: Piece, audio: AudioFolder) -> Recording:
     return Recording(
         key=f"{piece.name}@{piece.start_s:.3f}",
         path=audio.paths[piece.name],
-        label=str(stretch.label),
+        label=stretch.label,
         parent=f"{begin:%Y%m%dT%H%MZ} {stretch.mmsi or stretch.label}",
         is_declared_cut=True,
         vessel_id=str(stretch.mmsi) if stretch.mmsi else None,
@@ -116,15 +96,32 @@ class AisLabeller:
     logs: Sequence[LogFile]
     site: Deployment
     rules: Rules
-    reading: LogReading
+    options: ReadingOptions
+    skip_bad: bool = False
     recorded: list[Stretch] = field(default_factory=list)
     """Set by `listing`: the stretches of which there is any audio."""
+
+    def _parts(self) -> Iterator[Reports]:
+        said = set()
+        with progress(None, "Reading AIS", unit="row") as bar:
+            for log in self.logs:
+                if nmea.SENTENCE.search(log.start()):
+                    require_extra("onc", "pyais")
+                    parts = nmea.read_nmea(log, self.options.zone or UTC)
+                else:
+                    table = TableReader(log, self.options, self.skip_bad)
+                    if (columns := table.description()) not in said:
+                        note(columns)
+                        said.add(columns)
+                    parts = table.reports(self.site)
+                for part in parts:
+                    bar.update(part.lines)
+                    yield part
 
     def _occupancy(self) -> Occupancy:
         exclusion_m = max(self.rules.inclusion_radii_m) + self.rules.margin_m
         tracking_m = max(TRACKING_RADIUS_M, exclusion_m + _APPROACH_M)
-        parts = _parts_of(self.logs, self.site, self.reading)
-        with gathered(parts, [self.site], tracking_m) as traffic:
+        with gathered(self._parts(), [self.site], tracking_m) as traffic:
             if traffic.bad_lines == traffic.lines:
                 raise UABenchError(
                     "The AIS log has no row with a time and an MMSI, and no line with a time and a "
@@ -145,7 +142,7 @@ class AisLabeller:
         occupancy = self._occupancy()
         listing = Listing(layout="AIS", problems=list(timeline.unusable))
         seconds, unlabelled_s = Counter[str](), Counter[str]()
-        for stretch in stretches_between(begin_s, end_s, occupancy, self.rules):
+        for stretch in stretches_between(begin_s, end_s, occupancy):
             span = ClockSpan(utc(stretch.begin_s), utc(stretch.end_s))
             try:
                 pieces = timeline.by_clock(span, None)
@@ -157,11 +154,11 @@ class AisLabeller:
                 continue
             self.recorded.append(stretch)
             length_s = round(sum(piece.end_s - piece.start_s for piece in pieces))
-            if stretch.label:
+            if stretch.why_not:
+                unlabelled_s[stretch.why_not] += length_s
+            else:
                 seconds[stretch.label] += length_s
                 listing.recordings += [_recording(stretch, piece, audio) for piece in pieces]
-            else:
-                unlabelled_s[stretch.why_not] += length_s
         if not self.recorded:
             return listing
         if not seconds and unlabelled_s.keys() == {GAP}:
@@ -224,15 +221,10 @@ def import_ais(
     options: ImportOptions,
 ) -> StoredConfig:
     """Add the config, and beside it the log's passages as a sheet for `predict --truth`."""
-    reading = LogReading(
-        given.worksheet,
-        {role: header for own, role in _ROLES.items() if (header := given.columns.get(own))},
-        time_zone(given.label_time_zone) if given.label_time_zone else None,
-        options.skip_bad,
+    labeller = AisLabeller(
+        log_files(logs), parse_position(position), rules, given, options.skip_bad
     )
-    labeller = AisLabeller(log_files(logs), parse_position(position), rules, reading)
-    labels = replace(given, worksheet=None, columns={}, labeller=labeller.listing)
-    config = import_table(root, labels, folder, options, AIS)
+    config = import_table(root, replace(given, labeller=labeller.listing), folder, options, AIS)
     sheet = write_output_beside(
         folder.file(f"{config.info.name}-truth.csv"),
         lambda path: write_truth(path, labeller.recorded),

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 
 import numpy as np
@@ -24,25 +23,34 @@ from uabench_hf.dataset_scripts.ais.table_cells import (
 )
 from uabench_hf.dataset_scripts.ais.table_rows import Cells, LogTable
 from uabench_hf.dataset_scripts.ais.traffic import Reports, near
+from uabench_hf.dataset_scripts.annotations.annotation import ReadingOptions
 from uabench_hf.dataset_scripts.annotations.clock import says_utc
 from uabench_hf.errors import UABenchError
-from uabench_hf.sheets import Column, name_key
+from uabench_hf.sheets import Column, name_key, with_named
+from uabench_hf.sheets.cells import NO_VALUE
 
-# The likeliest first.
-_NAMES = {
-    "MMSI": "mmsi, mmsi number, user id",
-    "time": "base date time, timestamp, date time, time, msgtime, position time, unix time, epoch, "
-    "utc, date",
-    "latitude": "latitude, lat, y",
-    "longitude": "longitude, lon, long, lng, x",
-    "ship type": "ship type, vessel type, type of ship, ship and cargo type, ship type code, "
-    "vessel type code, ais ship type, type",
-    "day": "date, day",
-}
+_TIME_NAMES = (
+    *("base date time", "timestamp", "date time", "time", "msgtime", "position time"),
+    *("unix time", "epoch", "utc", "date"),
+)
 _DEGREES = ("deg", "degree", "degrees", "decimal degrees", "dd", "wgs84", "°N", "°E")
-_FLAGS = {"MMSI": "--vessel-column", "time": "--start-column", "ship type": "--label-column"}
-_ZONE_WORDS = ("utc", "gmt", "local")
-_NO_POSITION = ("", "na", "n/a", "nan", "null", "none", "-")
+_COLUMNS = {
+    "MMSI": Column("mmsi", "mmsi number", "user id", flag="--vessel-column"),
+    "time": Column(
+        *(name + zone for name in _TIME_NAMES for zone in ("", " utc", " gmt", " local")),
+        flag="--start-column",
+    ),
+    "latitude": Column("latitude", "lat", "y", units=_DEGREES),
+    "longitude": Column("longitude", "lon", "long", "lng", "x", units=_DEGREES),
+    "ship type": Column(
+        *("ship type", "vessel type", "type of ship", "ship and cargo type", "ship type code"),
+        *("vessel type code", "ais ship type", "type"),
+        flag="--label-column",
+    ),
+    "day": Column("date", "day", required=False),
+}
+_ROLE_OF_OPTION = {"vessel": "MMSI", "start": "time", "label": "ship type", "day": "day"}
+_NO_POSITION = (*NO_VALUE, "none", "-")
 _DANISH_HEADER = "typeofmobile"
 _A_DANISH_DATE = "31/12/2015"  # as in that table's documentation: the day comes first
 
@@ -50,32 +58,6 @@ _A_DANISH_DATE = "31/12/2015"  # as in that table's documentation: the day comes
 _NOT_VESSELS = ((0, 1), (2e6, 8e6), (111_200_000, 111_800_000), (992_000_000, 998_000_000))
 # A table may cover a whole country, and reports from further away came through other receivers.
 _RECEIVER_RANGE_M = 200_000
-
-
-@dataclass(frozen=True)
-class LogReading:
-    """How the user said to read the logs."""
-
-    worksheet: str | None = None
-    headers: Mapping[str, str] = field(default_factory=dict)
-    """The columns that they named, by role."""
-    zone: tzinfo | None = None
-    """Of times that state none. AIS itself keeps UTC."""
-    skip_bad: bool = False
-
-
-def _columns(named: Mapping[str, str]) -> dict[str, Column]:
-    names = {role: text.split(", ") for role, text in _NAMES.items()}
-    names["time"] = [f"{name} {word}" for name in names["time"] for word in ("", *_ZONE_WORDS)]
-    return {
-        role: Column(
-            *([named[role]] if role in named else map(str.strip, names[role])),
-            required=role != "day",
-            units=_DEGREES if role in ("latitude", "longitude") else (),
-            flag=_FLAGS.get(role, ""),
-        )
-        for role in sorted(names, key=lambda role: role not in named)
-    }
 
 
 def _zone_of(table: LogTable, stated: tzinfo | None) -> tzinfo:
@@ -87,7 +69,7 @@ def _zone_of(table: LogTable, stated: tzinfo | None) -> tzinfo:
             f"{table.log.path}: the column {header!r} is not in UTC. State its zone with "
             "--label-time-zone, as an offset such as +02:00 or a place such as Europe/Madrid."
         )
-    return stated or UTC
+    return stated or UTC  # which AIS itself keeps
 
 
 def _all_days(table: LogTable) -> Iterator[str]:
@@ -121,11 +103,12 @@ def _sent_types(
 
 
 class TableReader:
-    def __init__(self, log: LogFile, reading: LogReading) -> None:
-        self.table = table = LogTable.of(log, _columns(reading.headers), reading.worksheet)
-        self.zone = _zone_of(table, reading.zone)
+    def __init__(self, log: LogFile, options: ReadingOptions, skip_bad: bool) -> None:
+        named = {_ROLE_OF_OPTION[option]: header for option, header in options.headers.items()}
+        self.table = table = LogTable.of(log, with_named(_COLUMNS, named), options.worksheet)
+        self.zone = _zone_of(table, options.zone)
         self._clock = LogClock(str(log.path), self.zone, lambda: _all_days(table))
-        self._skip_bad = reading.skip_bad
+        self._skip_bad = skip_bad
 
     def description(self) -> str:
         taken = ", ".join(f"{role} from {name!r}" for role, name in self.table.headers.items())

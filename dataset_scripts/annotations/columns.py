@@ -17,7 +17,7 @@ from uabench_hf.dataset_scripts.annotations.annotation import (
 )
 from uabench_hf.dataset_scripts.annotations.time_cells import TIME_UNITS
 from uabench_hf.errors import UABenchError, unknown_name
-from uabench_hf.sheets import Column, Row, Sheet, SheetFile, name_key
+from uabench_hf.sheets import Column, Row, Sheet, SheetFile, name_key, with_named
 from uabench_hf.sheets.cells import is_failed_formula, plain_number
 from uabench_hf.sheets.days import iso_days
 
@@ -53,16 +53,16 @@ def columns_for(
     names: Mapping[str, tuple[str, ...]], named: Mapping[str, str], required: Iterable[str]
 ) -> dict[str, Column]:
     """Return a column for each role, under its usual names or the header that the user named."""
-    # The named ones choose first, so that no usual name takes their column.
-    return {
+    usual = {
         role: Column(
-            *([named[role]] if role in named else names[role]),
-            required=role in named or role in required,
+            *own,
+            required=role in required,
             units=TIME_UNITS if role in _TIME_ROLES else (),
             flag=f"--{role}-column" if role in NAMES else "",
         )
-        for role in sorted(names, key=lambda role: role not in named)
+        for role, own in names.items()
     }
+    return with_named(usual, named)
 
 
 def _kept_where(sheet: Sheet, conditions: Sequence[str]) -> Sheet:

@@ -19,7 +19,7 @@ _COPY = re.compile(r"(.+)\.predicted\.(?:.+\.)?(?:csv|txt)")
 _SHEET_OF_ALL = re.compile(r"all\.predictions\.(?:.+\.)?csv")
 _SUMMARY = re.compile(r"(?:skipped\.predictions|passages|detection-curve)\.(?:.+\.)?csv")
 
-_Spans = frozenset[tuple[float, float, str]]
+_RoundedSpans = frozenset[tuple[float, float, str]]
 
 
 def _is_prediction(path: Path) -> bool:
@@ -44,7 +44,7 @@ class _Version:
     annotations: Sequence[Annotation]
 
     @property
-    def spans(self) -> _Spans:
+    def spans(self) -> _RoundedSpans:
         # Each format rounds times in its own way.
         return frozenset(
             (

@@ -41,13 +41,13 @@ class ClockStretch:
         return self.began + timedelta(seconds=self.end_s - self.start_s)
 
 
-class _Block(NamedTuple):
+class _TimedFrames(NamedTuple):
     frames: range
     delay_s: float
     """Since the file began, by the clock."""
 
 
-def _harp_blocks(file: AudioFile, header: bytes) -> Iterator[_Block]:
+def _harp_blocks(file: AudioFile, header: bytes) -> Iterator[_TimedFrames]:
     # Found by name, since FLAC can keep a WAV's chunks inside its own metadata.
     (frame_bytes,) = struct.unpack_from("<20xH", header, header.index(b"fmt "))
     size, count = _HARP_HEADER.unpack_from(header, at := header.index(b"harp"))
@@ -61,7 +61,7 @@ def _harp_blocks(file: AudioFile, header: bytes) -> Iterator[_Block]:
         began = datetime(2000 + year, month, day, hour, minute, second) + timedelta(milliseconds=ms)
         first = first or began.replace(microsecond=0)  # as the file's name gives it
         frames = range(frame, frame := frame + size_bytes // frame_bytes)
-        yield _Block(frames, (began - first).total_seconds())
+        yield _TimedFrames(frames, (began - first).total_seconds())
 
 
 def _data_offset(header: bytes) -> int:
@@ -87,18 +87,18 @@ def _audiomoth_pauses(path: Path) -> Iterator[tuple[int, int]]:
             start += len(content)
 
 
-def _audiomoth_blocks(file: AudioFile, header: bytes) -> Iterator[_Block]:
+def _audiomoth_blocks(file: AudioFile, header: bytes) -> Iterator[_TimedFrames]:
     data_offset = _data_offset(header)
     start = skipped = 0
     for byte, frames in _audiomoth_pauses(file.path):
         stop = (byte - data_offset) // 2
-        yield _Block(range(start, stop), (start + skipped) / file.rate_hz)
+        yield _TimedFrames(range(start, stop), (start + skipped) / file.rate_hz)
         start = stop + _MOTH_BLOCK_FRAMES
         skipped += frames - _MOTH_BLOCK_FRAMES
-    yield _Block(range(start, file.frames), (start + skipped) / file.rate_hz)
+    yield _TimedFrames(range(start, file.frames), (start + skipped) / file.rate_hz)
 
 
-def _blocks(file: AudioFile) -> list[_Block]:
+def _blocks(file: AudioFile) -> list[_TimedFrames]:
     with file.path.open("rb") as stream:
         header = stream.read(_HEADER_BYTES)
     is_wav = header.startswith(b"RIFF")
@@ -112,7 +112,7 @@ def _blocks(file: AudioFile) -> list[_Block]:
         raise UABenchError(
             f"{file.path} may have pauses, and the times in its header cannot be read: {error}."
         ) from None
-    return [_Block(range(file.frames), 0.0)]
+    return [_TimedFrames(range(file.frames), 0.0)]
 
 
 def clock_stretches(file: AudioFile, began: datetime) -> list[ClockStretch]:

@@ -1,6 +1,5 @@
 """Choosing a field config's records: which real clips, and which signal goes into which of them."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,6 +17,7 @@ from uabench_hf.dataset_scripts.synthetic.questions import TEMPLATE_COUNT
 from uabench_hf.dataset_scripts.synthetic.recipe import CorpusRecipe
 from uabench_hf.dataset_scripts.synthetic.recipe_file import load_recipe
 from uabench_hf.errors import UABenchError
+from uabench_hf.grouping import by_key
 from uabench_hf.model import SAMPLE_RATE_HZ
 from uabench_hf.store.dataset_folder import StoredConfig
 from uabench_hf.taxonomy import L3_NAMES, Leaf
@@ -76,10 +76,9 @@ def _template(seed: int, record_id: str) -> int:
 def _passive_records(
     clips: Sequence[FieldStretch], classes: FieldClasses, most: int, seed: int
 ) -> list[PlannedRecord]:
-    by_leaf: dict[str, list[FieldStretch]] = defaultdict(list)
-    for clip in sorted(clips, key=lambda clip: Draws(seed, clip.ids[0], "field").uniform()):
-        if clip.label in classes.leaf_of:
-            by_leaf[classes.leaf_of[clip.label]].append(clip)
+    ships = [clip for clip in clips if clip.label in classes.leaf_of]
+    ships.sort(key=lambda clip: Draws(seed, clip.ids[0], "field").uniform())
+    by_leaf = by_key(ships, lambda clip: classes.leaf_of[clip.label])
     return [
         PlannedRecord(
             clip.ids[0], classes.taxonomy.leaf_named(leaf), clip, _template(seed, clip.ids[0])

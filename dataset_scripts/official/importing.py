@@ -25,6 +25,7 @@ from uabench_hf.dataset_scripts.official.manifest import (
     silence_manifest_sha256,
 )
 from uabench_hf.dataset_scripts.shard_writing import PlannedShard, write_shards
+from uabench_hf.dataset_scripts.ships.splits import in_several
 from uabench_hf.errors import UABenchError, problem_list
 from uabench_hf.files import file_sha256
 from uabench_hf.model import SAMPLE_RATE_HZ
@@ -106,14 +107,13 @@ def _audit(
 ) -> tuple[dict[str, JsonValue], list[str]]:
     """Return statistics and warnings. The clips in question stay, as they are the benchmark."""
     by_id = {entry.row["id"]: each for entry, each in zip(entries, facts, strict=True)}
-    placements = {(entry.row["source_id"], entry.split) for entry in entries}
-    splits_of_source = Counter(source for source, _ in placements)
+    placements = ((entry.row["source_id"], entry.split) for entry in entries)
     suspects = {
         "silent_clips": [name for name, each in by_id.items() if each.is_silent],
         "clips_with_leading_silence": [
             name for name, each in by_id.items() if each.lead_in_s > _SUSPECT_LEAD_IN_S
         ],
-        "sources_in_several_splits": sorted(name for name, n in splits_of_source.items() if n > 1),
+        "sources_in_several_splits": in_several(placements),
     }
     warnings = [
         f"{what.replace('_', ' ').capitalize()}: {len(names):,}, such as {', '.join(names[:5])}."

@@ -11,7 +11,8 @@ import soundfile
 
 from uabench_hf.acoustics.recordings import MAX_PLAIN_WAV_BYTES, AudioFile, probe
 from uabench_hf.console import warn
-from uabench_hf.dataset_scripts.ais.scenarios import Rules, Scenario
+from uabench_hf.dataset_scripts.ais.occupancy import Rules
+from uabench_hf.dataset_scripts.ais.stretches import Stretch
 from uabench_hf.dataset_scripts.onc.archive import ArchiveName
 from uabench_hf.errors import UABenchError
 
@@ -33,7 +34,7 @@ class _Timed:
 
 @dataclass(frozen=True)
 class Clip:
-    scenario: Scenario
+    scenario: Stretch
     parts: tuple[tuple[AudioFile, range], ...]
 
     @property
@@ -49,30 +50,30 @@ class Clip:
         return 4 * self.frames * self.parts[0][0].channels
 
 
-def files_during(scenario: Scenario, starts_s: Sequence[float]) -> range:
+def files_during(scenario: Stretch, starts_s: Sequence[float]) -> range:
     """Return which files may hold a scenario: from the last to start before it, to its end."""
     first = max(bisect_right(starts_s, scenario.begin_s) - 1, 0)
     return range(first, bisect_left(starts_s, scenario.end_s))
 
 
 def _unbroken(files: Sequence[_Timed]) -> Iterator[list[_Timed]]:
-    stretch: list[_Timed] = []
+    joined: list[_Timed] = []
     for timed in files:
-        if stretch and (
-            timed.start_s > stretch[-1].end_s + JOIN_TOLERANCE_S
-            or timed.file.rate_hz != stretch[-1].file.rate_hz
-            or timed.file.channels != stretch[-1].file.channels
+        if joined and (
+            timed.start_s > joined[-1].end_s + JOIN_TOLERANCE_S
+            or timed.file.rate_hz != joined[-1].file.rate_hz
+            or timed.file.channels != joined[-1].file.channels
         ):
-            yield stretch
-            stretch = []
-        stretch.append(timed)
-    if stretch:
-        yield stretch
+            yield joined
+            joined = []
+        joined.append(timed)
+    if joined:
+        yield joined
 
 
-def _parts(stretch: Sequence[_Timed], scenario: Scenario) -> Iterator[tuple[AudioFile, range]]:
+def _parts(joined: Sequence[_Timed], scenario: Stretch) -> Iterator[tuple[AudioFile, range]]:
     reached_s = float(scenario.begin_s)
-    for timed in stretch:
+    for timed in joined:
         first, stop = (
             round((at_s - timed.start_s) * timed.file.rate_hz)
             for at_s in (reached_s, scenario.end_s)
@@ -83,7 +84,7 @@ def _parts(stretch: Sequence[_Timed], scenario: Scenario) -> Iterator[tuple[Audi
 
 
 def plan_clips(
-    scenarios: Sequence[Scenario],
+    scenarios: Sequence[Stretch],
     names: Sequence[ArchiveName],
     paths: Mapping[str, Path],
     rules: Rules,
@@ -100,12 +101,12 @@ def plan_clips(
     for scenario in scenarios:
         files = [opened[at] for at in files_during(scenario, starts_s) if at in opened]
         reached_s = scenario.begin_s
-        for stretch in _unbroken(files):
-            begin_s = max(reached_s, 60 * math.ceil((stretch[0].start_s - JOIN_TOLERANCE_S) / 60))
-            end_s = min(scenario.end_s, 60 * int((stretch[-1].end_s + JOIN_TOLERANCE_S) // 60))
+        for joined in _unbroken(files):
+            begin_s = max(reached_s, 60 * math.ceil((joined[0].start_s - JOIN_TOLERANCE_S) / 60))
+            end_s = min(scenario.end_s, 60 * int((joined[-1].end_s + JOIN_TOLERANCE_S) // 60))
             if end_s - begin_s >= 60 * rules.min_minutes(scenario.mmsi):
                 covered = replace(scenario, begin_s=begin_s, end_s=end_s)
-                clips.append(Clip(covered, tuple(_parts(stretch, covered))))
+                clips.append(Clip(covered, tuple(_parts(joined, covered))))
                 reached_s = end_s
     return clips
 

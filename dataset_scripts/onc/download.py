@@ -14,8 +14,7 @@ from typing import Any
 from uabench_hf.acoustics.recordings import probe
 from uabench_hf.console import note, progress
 from uabench_hf.dataset_scripts.ais.places import Deployment
-from uabench_hf.dataset_scripts.ais.scenarios import Scenario
-from uabench_hf.dataset_scripts.ais.stretches import utc
+from uabench_hf.dataset_scripts.ais.stretches import Stretch, utc
 from uabench_hf.dataset_scripts.onc.archive import (
     DAY_S,
     DEPLOYMENTS_FILE,
@@ -130,7 +129,7 @@ class Downloader:
             raise UABenchError(f"{receiver} has no AIS logs in that time. Check --ais-device.")
         self._fetch(sorted(listed - held), "AIS logs")
 
-    def fetch_audio(self, hydrophone: str, scenarios: Sequence[Scenario], held: Set[str]) -> None:
+    def fetch_audio(self, hydrophone: str, scenarios: Sequence[Stretch], held: Set[str]) -> None:
         """Fetch the files that overlap a scenario and are not held, in either format."""
         begin_s = min(scenario.begin_s for scenario in scenarios) - _FILE_S
         end_s = max(scenario.end_s for scenario in scenarios)

@@ -10,9 +10,9 @@ from pathlib import Path
 from uabench_hf import defaults
 from uabench_hf.console import note, progress, warn
 from uabench_hf.dataset_scripts.ais.nmea import EXAMPLE_LINE
+from uabench_hf.dataset_scripts.ais.occupancy import Rules, occupancy_at
 from uabench_hf.dataset_scripts.ais.places import Deployment
-from uabench_hf.dataset_scripts.ais.scenarios import Rules, Scenario, find_scenarios, occupancy_at
-from uabench_hf.dataset_scripts.ais.stretches import utc
+from uabench_hf.dataset_scripts.ais.stretches import Stretch, find_scenarios, utc
 from uabench_hf.dataset_scripts.ais.traffic import gathered
 from uabench_hf.dataset_scripts.onc.archive import (
     AIS_RECEIVER,
@@ -132,7 +132,7 @@ def _logs(archive: Path, options: RebuildOptions) -> list[Path]:
 
 def _scenarios(
     archive: Path, sites: Sequence[Deployment], options: RebuildOptions
-) -> list[Scenario]:
+) -> list[Stretch]:
     logs = _logs(archive, options)
     small = sum(path.stat().st_size for path in logs) < _PARALLEL_LOG_BYTES
     days = map_jobs(partial(read_log, sites=sites), logs, options.workers or (1 if small else None))

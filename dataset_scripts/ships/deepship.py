@@ -35,7 +35,7 @@ _LENGTH_TOLERANCE_S = 1
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _MetafileRow:
     number: str
     ship: str
     date: str
@@ -43,16 +43,18 @@ class _Entry:
     seconds: int
 
 
-def _read_metafile(path: Path) -> list[_Entry]:
+def _read_metafile(path: Path) -> list[_MetafileRow]:
     rows = ([cell.strip() for cell in row] for row in csv.reader(read_text(path).splitlines()))
     return [
-        _Entry(row[0], " ".join(row[2].split()), row[3], row[4].zfill(6), int(row[5]))
+        _MetafileRow(row[0], " ".join(row[2].split()), row[3], row[4].zfill(6), int(row[5]))
         for row in rows
         if len(row) > 5 and row[5].isdecimal()
     ]
 
 
-def _entry_of(path: Path, folder: re.Match[str] | None, entries: Sequence[_Entry]) -> _Entry | None:
+def _entry_of(
+    path: Path, folder: re.Match[str] | None, entries: Sequence[_MetafileRow]
+) -> _MetafileRow | None:
     try:
         seconds = probe(path, wrong_header="refuse").duration_s
     except UABenchError:  # the import reports it
@@ -75,7 +77,7 @@ def _entry_of(path: Path, folder: re.Match[str] | None, entries: Sequence[_Entry
 
 def find(root: Path) -> Listing:
     files = list(files_under(root))
-    entries: dict[str | None, list[_Entry]] = defaultdict(list)
+    entries: dict[str | None, list[_MetafileRow]] = defaultdict(list)
     for path in files:
         if metafile := _METAFILE.fullmatch(path.name.lower()):
             entries[_CLASS_OF_FOLDER.get(metafile[1])] += _read_metafile(path)

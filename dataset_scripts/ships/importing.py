@@ -76,8 +76,7 @@ def _describe(
 ) -> ConfigDescription:
     classes = list(listing.classes or library.classes)
     shared_labels = listing.shared_labels or library_mapping(library.name, DEFAULT_MAPPING)
-    statistics = statistics_of(classes, placed, listing, skipped)
-    caveats = [*listing.caveats, *warnings_of(library, placed, listing, rule, statistics)]
+    caveats = [*listing.caveats, *warnings_of(library, placed, listing, rule, skipped)]
     if library.paper_segments and rule.seed is not None:
         caveats.append(_NOT_THE_PAPERS_SPLIT)
     return ConfigDescription(
@@ -102,7 +101,7 @@ def _describe(
             **({"excluded_classes": listing.excluded_classes} if listing.excluded_classes else {}),
             **({"generator": dict(library.generator)} if library.generator else {}),
         },
-        statistics=statistics,
+        statistics=statistics_of(classes, placed, listing, skipped),
     )
 
 
@@ -115,7 +114,7 @@ def _store(
     options: ImportOptions,
 ) -> StoredConfig:
     name, classes, settings = description.name, description.classes, description.settings
-    schema = ship_features(classes, placed[0].scanned.front_end.sample_rate_hz).arrow_schema
+    schema = ship_features(classes, placed[0].front_end.sample_rate_hz).arrow_schema
     segmenter = Segmenter(root, classes, settings["shared_labels"], settings["channel"])
     shards = {
         split: list(segmenter.plan_shards([item for item in placed if item.split == split]))

@@ -7,9 +7,9 @@ from pathlib import Path
 from uabench_hf.dataset_scripts.ships.library import label_key
 from uabench_hf.errors import nearest_hint, problem_list
 from uabench_hf.sheets import Column, name_key, read_sheet
-from uabench_hf.sheets.cells import plain_number
+from uabench_hf.sheets.cells import NO_VALUE, plain_number
 
-_LEFT_OUT = ("", "-", "none", "excluded", "exclude", "na", "n/a", "nan", "<na>", "null")
+_LEFT_OUT = (*NO_VALUE, "-", "none", "excluded", "exclude")
 _LABEL_NAMES = ("label", "your label", "source label", "original", "from")
 _CLASS_NAMES = ("shared_label", "shared", "shared class", "new class", "new label", "maps to", "to")
 

@@ -1,8 +1,8 @@
 """Split manifests: a split without its audio. Ours is JSON; the paper's authors' is three CSVs."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import Literal, Self
 
@@ -10,7 +10,7 @@ from pydantic import BaseModel, model_validator
 
 from uabench_hf.acoustics.front_end import PAPER_FRONT_END, FrontEnd
 from uabench_hf.dataset_scripts.ships.library import Recording, label_key
-from uabench_hf.dataset_scripts.ships.splits import GroupBy
+from uabench_hf.dataset_scripts.ships.splits import GroupBy, in_several
 from uabench_hf.errors import UABenchError, validating
 from uabench_hf.sheets import Column, Row, read_sheet
 from uabench_hf.store.config_info import SPLITS
@@ -45,8 +45,8 @@ class SplitManifest(BaseModel):
 
     @model_validator(mode="after")
     def _each_in_one_split(self) -> Self:
-        counts = Counter(name for names in self.splits.values() for name in set(names))
-        if repeated := sorted(name for name, count in counts.items() if count > 1):
+        listed = ((name, split) for split, names in self.splits.items() for name in names)
+        if repeated := in_several(listed):
             raise ValueError(f"these are in more than one split: {', '.join(repeated[:10])}")
         return self
 
@@ -55,20 +55,6 @@ class SplitManifest(BaseModel):
 
     def text(self) -> str:
         return self.model_dump_json(indent=1) + "\n"
-
-
-def listed_by_split(
-    recordings: Sequence[Recording], split_by_key: Mapping[str, str]
-) -> dict[str, list[str]]:
-    """Return a manifest's `splits`."""
-    splits_of: dict[str, set[str]] = defaultdict(set)
-    for recording in recordings:
-        splits_of[recording.recording_id].add(split_by_key[recording.key])
-    names: dict[str, set[str]] = {split: set() for split in SPLITS}
-    for recording in recordings:
-        whole = len(splits_of[recording.recording_id]) == 1
-        names[split_by_key[recording.key]].add(recording.recording_id if whole else recording.key)
-    return {split: sorted(found) for split, found in names.items()}
 
 
 def _spellings(name: str) -> list[str]:
@@ -109,12 +95,8 @@ def _read_authors(folder: Path, library: str, recordings: Sequence[Recording]) -
         for row in {tuple(row.cells.items()): row for row in rows}.values():
             unknown = next(filter(None, map(row.text, _AUTHORS_COLUMNS)), row.where)
             names[split].update([item.key for item in finder.find(row)] or [f"? {unknown}"])
-    return _validated(folder, {"library": library, "splits": names})
-
-
-def _validated(path: Path, content: Mapping[str, object]) -> SplitManifest:
-    with validating(f"The split in {path}"):
-        return SplitManifest.model_validate(content)
+    with validating(f"The split in {folder}"):
+        return SplitManifest.model_validate({"library": library, "splits": names})
 
 
 def read_manifest(path: Path, library: str, recordings: Sequence[Recording]) -> SplitManifest:

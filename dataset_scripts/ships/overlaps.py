@@ -1,11 +1,11 @@
 """Making labelled spans of one file disjoint: one label's are joined, and contested time goes."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 from uabench_hf.dataset_scripts.ships.library import Recording, label_key
+from uabench_hf.grouping import by_key
 from uabench_hf.sheets.keys import vessel_key
 
 # Spans that only touch stay apart, and written times are rounded.
@@ -13,19 +13,11 @@ _TOUCHING_S = 1e-6
 _ROUNDING_S = 1e-3
 
 
-@dataclass(frozen=True)
-class LabelledSpan:
-    start_s: float
-    end_s: float
-    recording: Recording
-    """Its label and other facts. The key and the times are set once the span is final."""
-
-
-def _joined(spans: Sequence[LabelledSpan]) -> Iterator[LabelledSpan]:
-    alike: dict[tuple[str | None, ...], list[LabelledSpan]] = defaultdict(list)
-    for span in sorted(spans, key=lambda span: span.start_s):
-        facts = span.recording
-        alike[label_key(facts.label), vessel_key(facts.vessel_id), facts.day].append(span)
+def _joined(spans: Sequence[Recording]) -> Iterator[Recording]:
+    alike = by_key(
+        sorted(spans, key=lambda span: span.start_s),
+        lambda span: (label_key(span.label), vessel_key(span.vessel_id), span.day),
+    )
     for rising in alike.values():
         current = rising[0]
         for span in rising[1:]:
@@ -37,15 +29,13 @@ def _joined(spans: Sequence[LabelledSpan]) -> Iterator[LabelledSpan]:
         yield current
 
 
-def disjoint(
-    spans: Sequence[LabelledSpan], name: str
-) -> tuple[list[LabelledSpan], list[str], float]:
+def disjoint(spans: Sequence[Recording], name: str) -> tuple[list[Recording], list[str], float]:
     """Return the uncontested spans, a problem for each clash of labels, and the seconds lost.
 
     Where two vessels of one label overlap, the time goes to the one that came later.
     """
     joined = sorted(_joined(spans), key=lambda span: (span.start_s, span.end_s))
-    labels = [label_key(span.recording.label) for span in joined]
+    labels = [label_key(span.label) for span in joined]
     edges_s = sorted({time_s for span in joined for time_s in (span.start_s, span.end_s)})
     active: list[int] = []
     owned: list[tuple[int, float, float]] = []
@@ -57,8 +47,8 @@ def disjoint(
             rivals = (joined[at] for at in active if labels[at] != labels[upcoming])
             if rival := next((each for each in rivals if each.end_s > start_s + _ROUNDING_S), None):
                 problems.append(
-                    f"{span.recording.where}: {span.recording.label!r} from {start_s:g} s overlaps "
-                    f"{rival.recording.label!r} ({rival.recording.where}) in {name}."
+                    f"{span.where}: {span.label!r} from {start_s:g} s overlaps "
+                    f"{rival.label!r} ({rival.where}) in {name}."
                 )
             active.append(upcoming)
             upcoming += 1

@@ -1,7 +1,6 @@
 """Deciding what a config will hold: each recording's group and split, and the digest."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,16 +8,17 @@ from pathlib import Path
 from uabench_hf.acoustics.front_end import PAPER_FRONT_END, FrontEnd
 from uabench_hf.dataset_scripts.annotations.annotation import some
 from uabench_hf.dataset_scripts.ships.library import Library, Recording, label_key
-from uabench_hf.dataset_scripts.ships.manifest import SplitManifest, listed_by_split, read_manifest
+from uabench_hf.dataset_scripts.ships.manifest import SplitManifest, read_manifest
 from uabench_hf.dataset_scripts.ships.scan import Scanned
 from uabench_hf.dataset_scripts.ships.splits import (
     GroupBy,
     grouping_value,
+    in_several,
     merge_groups,
     split_recordings,
 )
 from uabench_hf.errors import UABenchError
-from uabench_hf.store.config_info import content_digest
+from uabench_hf.store.config_info import SPLITS, content_digest
 
 DEFAULT_SEED = 42
 
@@ -64,14 +64,9 @@ class SplitRule:
 
 
 @dataclass(frozen=True)
-class Placed:
-    scanned: Scanned
+class Placed(Scanned):
     group: str
     split: str
-
-    @property
-    def recording(self) -> Recording:
-        return self.scanned.recording
 
 
 def split_rule(
@@ -151,10 +146,7 @@ def _listed_split(recording: Recording, split_of: Mapping[str, str]) -> str | No
 
 
 def _given_splits(recordings: Sequence[Recording], group_of: Mapping[str, str]) -> dict[str, str]:
-    splits_of = defaultdict(set)
-    for recording in recordings:
-        splits_of[group_of[recording.recording_id]].add(recording.given_split)
-    if parted := sorted(group for group, splits in splits_of.items() if len(splits) > 1):
+    if parted := in_several((group_of[each.recording_id], each.given_split) for each in recordings):
         raise UABenchError(
             "The folders put cuts of one recording, or identical audio, in different splits, so "
             f"scores would be too high: {some(parted)}. Give --seed to draw a new split."
@@ -181,7 +173,7 @@ def place(
     for item in scanned:
         recording = item.recording
         if split := _listed_split(recording, split_of):
-            placed.append(Placed(item, group_of[recording.recording_id], split))
+            placed.append(Placed(**vars(item), group=group_of[recording.recording_id], split=split))
         else:
             problems.append(f"{recording.path} is not in the split file.")
     return placed, problems
@@ -204,11 +196,11 @@ def digest_of(
         (
             *(item.recording.key, item.recording.recording_id, item.group, item.split),
             *(label_key(item.recording.label), item.recording.vessel_id, item.recording.day),
-            *(item.scanned.span.start, len(item.scanned.span)),
+            *(item.span.start, len(item.span)),
             # Generated samples may differ in their last bit from one machine to the next.
-            None if library.origin == "generated" else item.scanned.file_sha256,
+            None if library.origin == "generated" else item.file_sha256,
             *([item.recording.site] if item.recording.site else []),
-            *([clear] if not rule.channel and (clear := item.scanned.file.clear_channel) else []),
+            *([clear] if not rule.channel and (clear := item.file.clear_channel) else []),
         )
         for item in placed
     )
@@ -218,17 +210,17 @@ def digest_of(
 def manifest_of(
     library: Library, placed: Sequence[Placed], rule: SplitRule, digest: str
 ) -> SplitManifest:
-    splits = listed_by_split(
-        [item.recording for item in placed], {item.recording.key: item.split for item in placed}
-    )
-    return SplitManifest.model_validate(
-        {
-            "library": library.name,
-            "group_by": rule.group_by,
-            "seed": rule.seed,
-            "channel": rule.channel,
-            "front_end": rule.front_end,
-            "digest": digest,
-            "splits": splits,
-        }
+    parted = set(in_several((item.recording.recording_id, item.split) for item in placed))
+    names: dict[str, set[str]] = {split: set() for split in SPLITS}
+    for item in placed:
+        recording_id = item.recording.recording_id
+        names[item.split].add(item.recording.key if recording_id in parted else recording_id)
+    return SplitManifest(
+        library=library.name,
+        group_by=rule.group_by,
+        seed=rule.seed,
+        channel=rule.channel,
+        front_end=rule.front_end,
+        digest=digest,
+        splits={split: sorted(found) for split, found in names.items()},
     )

@@ -1,11 +1,11 @@
 """The first pass of an import: read all the audio and write nothing, so every fault is known."""
 
 import hashlib
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 from scipy import fft
@@ -24,6 +24,7 @@ from uabench_hf.dataset_scripts.annotations.timeline import check_within
 from uabench_hf.dataset_scripts.ships.library import Recording
 from uabench_hf.errors import UABenchError
 from uabench_hf.files import file_sha256, json_sha256
+from uabench_hf.grouping import by_key
 from uabench_hf.parallel import map_jobs
 
 
@@ -52,7 +53,7 @@ class Scanned:
 
 
 def _span(recording: Recording, file: AudioFile) -> range:
-    end_s = file.duration_s if recording.end_s is None else recording.end_s
+    end_s = file.duration_s if math.isinf(recording.end_s) else recording.end_s
     check_within(file, recording.start_s, end_s)
     span = range(
         round(recording.start_s * file.rate_hz), min(round(end_s * file.rate_hz), file.frames)
@@ -112,9 +113,7 @@ def scan(
     is_download: bool,
 ) -> tuple[list[Scanned], list[str]]:
     """Return the usable recordings and the problems."""
-    by_path: dict[Path, list[Recording]] = defaultdict(list)
-    for recording in recordings:
-        by_path[recording.path].append(recording)
+    by_path = by_key(recordings, lambda recording: recording.path)
     per_file = map_jobs(
         partial(_scan_file, channel=channel, front_end=front_end, is_download=is_download),
         list(by_path.values()),

@@ -46,7 +46,7 @@ class Segmenter:
     channel: int | None
 
     def _segments(self, piece: ShardPiece) -> Iterator[CutSegment]:
-        scanned = piece.placed.scanned
+        scanned = piece.placed
         file, front_end = scanned.file, scanned.front_end
         start = piece.numbers.start * front_end.hop_samples
         stop = piece.numbers[-1] * front_end.hop_samples + front_end.segment_samples
@@ -64,7 +64,7 @@ class Segmenter:
 
     def _rows(self, piece: ShardPiece) -> Iterator[Row]:
         recording = piece.placed.recording
-        rate_hz = piece.placed.scanned.front_end.sample_rate_hz
+        rate_hz = piece.placed.front_end.sample_rate_hz
         common = {
             "label": self.classes.index(recording.label),
             "shared_label": self.shared_labels.get(recording.label),
@@ -74,7 +74,7 @@ class Segmenter:
             "day": recording.day,
             "site": recording.site,
             "source_file": relative_name(recording.path, self.root),
-            "source_sha256": piece.placed.scanned.file_sha256,
+            "source_sha256": piece.placed.file_sha256,
         }
         for number, segment in zip(piece.numbers, self._segments(piece), strict=True):
             flac, gain = encode_segment(segment.samples, rate_hz)
@@ -93,7 +93,7 @@ class Segmenter:
     def plan_shards(self, placed: Sequence[Placed]) -> Iterator[PlannedShard]:
         for pieces in _packed(placed):
             segments = sum(len(piece.numbers) for piece in pieces)
-            samples = segments * pieces[0].placed.scanned.front_end.segment_samples
+            samples = segments * pieces[0].placed.front_end.segment_samples
             rows = partial(self._shard_rows, pieces)
             yield PlannedShard(rows, segments, samples * _BYTES_PER_SAMPLE)
 
@@ -104,8 +104,8 @@ def _packed(placed: Sequence[Placed]) -> list[list[ShardPiece]]:
     shard_samples = SHARD_SEGMENTS * PAPER_FRONT_END.segment_samples
     room = 0
     for item in placed:
-        numbers = range(item.scanned.segments)
-        most = shard_samples // item.scanned.front_end.segment_samples
+        numbers = range(item.segments)
+        most = shard_samples // item.front_end.segment_samples
         for start in numbers[::most]:
             piece = ShardPiece(item, numbers[start : start + most])
             if len(piece.numbers) > room:

@@ -24,6 +24,12 @@ def grouping_value(recording: Recording, group_by: GroupBy) -> str | None:
     return facts.get(group_by)
 
 
+def in_several(placements: Iterable[tuple[str | None, str | None]]) -> list[str]:
+    """Given names, each with a split, return in order those that are in more than one."""
+    counts = Counter(name for name, _ in set(placements) if name)
+    return sorted(name for name, count in counts.items() if count > 1)
+
+
 def merge_groups(
     recordings: Sequence[Recording],
     group_by: GroupBy,

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from datetime import tzinfo
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +11,6 @@ from uabench_hf.acoustics.recordings import RECORDING_SUFFIXES
 from uabench_hf.console import note, warn
 from uabench_hf.dataset_scripts.annotations.annotation import ReadingOptions, some
 from uabench_hf.dataset_scripts.annotations.audio_folder import AudioFolder
-from uabench_hf.dataset_scripts.annotations.clock import time_zone
 from uabench_hf.dataset_scripts.annotations.label_files import LABEL_SUFFIXES, read_labels
 from uabench_hf.dataset_scripts.annotations.recorder_names import check_time_format, day_in_name
 from uabench_hf.dataset_scripts.ships.importing import import_library
@@ -37,22 +37,18 @@ _OTHER_AUDIO = (".aac", ".m4a", ".raw", ".sud", ".wma", ".wv")
 
 
 @dataclass(frozen=True)
-class Labels:
+class Labels(ReadingOptions):
+    """Where a user's labels are, and how to read them."""
+
     paths: Sequence[Path] = ()
     """Label files, or folders of them. Without any, the audio's folders are the labels."""
-    worksheet: str | None = None
-    columns: Mapping[str, str | None] = field(default_factory=dict)
-    """The headers that the user named, by what they hold."""
+    labeller: Callable[[AudioFolder], Listing] | None = None
+    """Labels the audio in place of label files, as an AIS log does."""
     mapping: Path | None = None
     time_format: str | None = None
     """Of the start times in the audio files' names."""
-    label_time_zone: str | None = None
-    file_time_zone: str | None = None
-    labeller: Callable[[AudioFolder], Listing] | None = None
-    """Labels the audio in place of label files, as an AIS log does."""
-    channel: int | None = None
-    ignored_columns: Sequence[str] = ()
-    keep_where: Sequence[str] = ()
+    file_zone: tzinfo | None = None
+    """Of those start times that state none."""
 
 
 def _label_files_in(folder: Path) -> list[Path]:
@@ -67,30 +63,10 @@ def _label_files_in(folder: Path) -> list[Path]:
     return paths
 
 
-def _list_labelled(root: Path, files: Mapping[str, Path], labels: Labels) -> Listing:
-    file_zone, label_zone = (
-        time_zone(text) if text else None
-        for text in (labels.file_time_zone, labels.label_time_zone)
-    )
-    audio = AudioFolder(root, files, labels.time_format, file_zone)
-    if labels.labeller:
-        return labels.labeller(audio)
-    headers = {role: header for role, header in labels.columns.items() if header}
-    reading = read_labels(
-        named=[path for path in labels.paths if not path.is_dir()],
-        found=[
-            path for folder in labels.paths if folder.is_dir() for path in _label_files_in(folder)
-        ],
-        options=ReadingOptions(
-            labels.worksheet,
-            headers,
-            label_zone,
-            labels.channel,
-            labels.ignored_columns,
-            labels.keep_where,
-        ),
-        audio=audio,
-    )
+def _list_labelled(audio: AudioFolder, labels: Labels) -> Listing:
+    named = [path for path in labels.paths if not path.is_dir()]
+    found = [path for folder in labels.paths if folder.is_dir() for path in _label_files_in(folder)]
+    reading = read_labels(named, found, labels, audio)
     for text in dict.fromkeys(reading.notes):
         note(text)
     for text in dict.fromkeys(reading.warnings):
@@ -167,7 +143,8 @@ def list_recordings(root: Path, labels: Labels, config_name: str) -> Listing:
             f"--time-format {labels.time_format!r} fits no file's name, such as {min(files)!r}."
         )
     if labels.paths or labels.labeller:
-        listing = _list_labelled(root, files, labels)
+        audio = AudioFolder(root, files, labels.time_format, labels.file_zone)
+        listing = labels.labeller(audio) if labels.labeller else _list_labelled(audio, labels)
     else:
         listing = _list_folders(files, labels.time_format)
     listing.recordings = _respelled(listing.recordings)
@@ -205,16 +182,11 @@ def import_table(
     options: ImportOptions,
     library: Library = TABLE,
 ) -> StoredConfig:
-    of_a_sheet = [
-        labels.worksheet,
-        *labels.columns.values(),
-        labels.ignored_columns,
-        labels.keep_where,
-    ]
-    if not labels.paths and any(of_a_sheet):
-        raise UABenchError("Columns and worksheets belong to a sheet: name it with --labels.")
-    if not (labels.paths or labels.labeller) and (labels.label_time_zone or labels.file_time_zone):
-        raise UABenchError("Time zones place labels in clock time: name those with --labels.")
+    if not (labels.paths or labels.labeller):
+        if labels.worksheet or labels.headers or labels.ignored or labels.keep_where:
+            raise UABenchError("Columns and worksheets belong to a sheet: name it with --labels.")
+        if labels.zone or labels.file_zone:
+            raise UABenchError("Time zones place labels in clock time: name those with --labels.")
     if labels.time_format is not None:
         check_time_format(labels.time_format)
     library = replace(

@@ -20,7 +20,7 @@ from uabench_hf.dataset_scripts.annotations.clock import UnknownClock
 from uabench_hf.dataset_scripts.annotations.recorder_names import day_in_name
 from uabench_hf.dataset_scripts.annotations.timeline import Piece, Timeline
 from uabench_hf.dataset_scripts.ships.library import Listing, Recording, label_key
-from uabench_hf.dataset_scripts.ships.overlaps import LabelledSpan, disjoint
+from uabench_hf.dataset_scripts.ships.overlaps import disjoint
 from uabench_hf.errors import UABenchError
 from uabench_hf.sheets.cells import plain_number
 
@@ -80,25 +80,21 @@ def placed_annotations(
     return placed, [*problems, *timeline.unusable]
 
 
-def _stored_spans(name: str, rows: Sequence[tuple[int, LabelledSpan]], listing: Listing) -> float:
+def _stored_spans(name: str, rows: Sequence[Recording], listing: Listing) -> float:
     """Add a file's recordings, each with the rows that it serves. Return the seconds contested."""
-    spans, problems, contested_s = disjoint([span for _, span in rows], name)
+    spans, problems, contested_s = disjoint(rows, name)
     listing.problems += problems
     if contested_s or len(spans) > 1:  # cutting may have left slivers
         spans = [span for span in spans if not _is_short(span.start_s, span.end_s)]
     starts_s, ends_s = [span.start_s for span in spans], [span.end_s for span in spans]
     served: list[list[int]] = [[] for _ in spans]
-    for number, row in rows:
+    for row in rows:
         for at in range(bisect_right(ends_s, row.start_s), bisect_left(starts_s, row.end_s)):
-            if label_key(spans[at].recording.label) == label_key(row.recording.label):
-                served[at].append(number)
+            if label_key(spans[at].label) == label_key(row.label):
+                served[at] += row.rows
     for span, numbers in zip(spans, served, strict=True):
         key = f"{name}@{span.start_s:.3f}" if span.start_s else name
-        listing.recordings.append(
-            replace(
-                span.recording, key=key, start_s=span.start_s, end_s=span.end_s, rows=tuple(numbers)
-            )
-        )
+        listing.recordings.append(replace(span, key=key, rows=tuple(numbers)))
     return contested_s
 
 
@@ -109,16 +105,6 @@ def _source_key(source: str) -> str:
     return label_key(plain_number(bare)).replace("\\", "/")
 
 
-def _source_recording(name: str, rows: Sequence[tuple[int, LabelledSpan]]) -> str | None:
-    """Return the recording that a file was cut from, which any one of its rows may give."""
-    sources = {_source_key(parent): parent for _, span in rows if (parent := span.recording.parent)}
-    if len(sources) > 1:
-        raise UABenchError(
-            f"{name} is given as cut from several recordings: {some(sources.values())}."
-        )
-    return next(iter(sources.values()), None)
-
-
 def list_annotations(reading: Reading, audio: AudioFolder) -> Listing:
     listing = Listing(layout="sheet", problems=list(reading.problems))
     listing.caveats += dict.fromkeys(reading.caveats)
@@ -127,14 +113,14 @@ def list_annotations(reading: Reading, audio: AudioFolder) -> Listing:
     annotations = [item for item in labelled if not _is_brief(item.time)]
     placed, problems = placed_annotations(annotations, audio)
     listing.problems += problems
-    rows_in: dict[str, list[tuple[int, LabelledSpan]]] = defaultdict(list)
+    rows_in: dict[str, list[Recording]] = defaultdict(list)
     unrecorded, crossing = [], 0
     for number, pieces in placed:
         item = annotations[number]
         unrecorded += [] if pieces else [item.where]
         crossing += len({piece.name for piece in pieces}) > 1
         for piece in pieces:
-            facts = Recording(
+            span = Recording(
                 key=piece.name,
                 path=audio.paths[piece.name],
                 label=item.label,
@@ -142,30 +128,26 @@ def list_annotations(reading: Reading, audio: AudioFolder) -> Listing:
                 vessel_id=item.vessel,
                 day=item.day or day_in_name(piece.name, audio.time_format),
                 site=item.site,
+                start_s=piece.start_s,
+                end_s=piece.end_s,
                 where=item.where,
+                rows=(number,),
             )
-            rows_in[piece.name].append((number, LabelledSpan(piece.start_s, piece.end_s, facts)))
+            rows_in[piece.name].append(span)
     listing.label_rows = reading.bad_rows + len(annotations) - len(unrecorded)
 
     contested_s = 0.0
     spellings: dict[str, str] = {}
     for name, rows in rows_in.items():
-        try:
-            source = _source_recording(name, rows)
-        except UABenchError as error:
-            listing.problems.append(str(error))
-            continue
-        parent = spellings.setdefault(_source_key(source), source) if source else name
-        rows = [
-            (
-                at,
-                replace(
-                    span,
-                    recording=replace(span.recording, parent=parent, is_declared_cut=bool(source)),
-                ),
+        # Any one of a file's rows may give the recording that it was cut from.
+        sources = {_source_key(row.parent): row.parent for row in rows if row.parent}
+        if len(sources) > 1:
+            listing.problems.append(
+                f"{name} is given as cut from several recordings: {some(sources.values())}."
             )
-            for at, span in rows
-        ]
+            continue
+        parent = spellings.setdefault(*next(iter(sources.items()))) if sources else name
+        rows = [replace(row, parent=parent, is_declared_cut=bool(sources)) for row in rows]
         contested_s += _stored_spans(name, rows, listing)
 
     if not listing.recordings and not listing.problems:

@@ -86,7 +86,7 @@ def _recording(path: Path, row: Row, key: str, parent: str | None = None) -> Rec
     )
 
 
-class _Table:
+class _ClipTable:
     def __init__(self, path: Path) -> None:
         sheet = read_sheet(path, _COLUMNS)
         self.path, self.columns = path, sheet.headers
@@ -138,7 +138,7 @@ def _table_path(clip: Path, root: Path, tables: Sequence[Path]) -> Path | None:
     )
 
 
-def _layout(clip: Path, table: _Table | None) -> str:
+def _layout(clip: Path, table: _ClipTable | None) -> str:
     if _STRICT_FOLDER in clip.parts:
         return "strict"
     if table is None or "clip_uid" in table.columns:
@@ -173,7 +173,7 @@ def _clips_by_table(root: Path) -> dict[Path | None, list[Path]]:
     return clips
 
 
-def _add(listing: Listing, clips: Sequence[Path], table: _Table | None) -> None:
+def _add(listing: Listing, clips: Sequence[Path], table: _ClipTable | None) -> None:
     found = set()
     for path in clips:
         try:
@@ -192,7 +192,7 @@ def _add(listing: Listing, clips: Sequence[Path], table: _Table | None) -> None:
 def find(root: Path) -> Listing:
     listings = {layout: Listing(layout=layout, caveats=[text]) for layout, text in _CAVEATS.items()}
     for table_path, clips in _clips_by_table(root).items():
-        table = _Table(table_path) if table_path else None
+        table = _ClipTable(table_path) if table_path else None
         for layout in {_layout(path, table) for path in clips}:
             _add(
                 listings[layout], [path for path in clips if _layout(path, table) == layout], table

@@ -156,6 +156,8 @@ def _build_parts(
             f"Kept {len(plan):,} of {statistics['channels_attempted']:,} channels; "
             f"{statistics['channels_dropped']:,} had no usable arrival."
         )
+        # Threads save memory. Long builds keep their processes, which use many cores better.
+        writers = replace(compute, in_threads="full" not in parts and corpus.engine == "eigenray")
         configs = {}
         for part in parts:
             rows = evaluation if part == "eval" else splits
@@ -168,8 +170,6 @@ def _build_parts(
             shards = {
                 split: plan_shards(corpus, plan, files, own, schema) for split, own in rows.items()
             }
-            # Threads save memory. The long jobs get processes, which make better use of many cores.
-            writers = replace(compute, in_threads=part != "full" and corpus.engine == "eigenray")
             with writing_config(folder, name, digest, overwrite) as writer:
                 paths = write_shards(writer, name, schema, shards, writers, "row")
                 configs[part] = writer.commit(description, paths)

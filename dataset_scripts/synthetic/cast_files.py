@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 
 from uabench_hf.errors import UABenchError
-from uabench_hf.sheets import Column, Row, Sheet, SheetFile, name_key, open_sheet
-from uabench_hf.sheets.grids import Grid, Line
+from uabench_hf.sheets import Column, Row, Sheet, SheetFile, name_key, open_sheet, with_named
+from uabench_hf.sheets.cells import NO_VALUE
+from uabench_hf.sheets.grids import Grid, GridLine
 
 # Latitude changes a depth from pressure by under 0.3%.
 LATITUDE = 45.0
@@ -17,6 +18,7 @@ _METRES = ("m", "metres", "meters", "metre", "meter")
 _PER_SECOND = ("/s", "/sec", " per second", " s-1", "ps")
 _FOOT_M = 0.3048
 _CELSIUS = ("°C", "deg C", "celsius", "degree Celsius", "degrees Celsius", "degrees C", "ITS-90")
+_SALINITY = ("psu", "ppt", "pss", "PSS-78", "1e-3")
 _FACTORS = {
     "depth": dict.fromkeys(_METRES, 1.0) | dict.fromkeys(("ft", "feet"), _FOOT_M),
     "speed": {length + per: 1.0 for per in _PER_SECOND for length in _METRES}
@@ -24,16 +26,7 @@ _FACTORS = {
     "pressure": dict.fromkeys(("dbar", "db", "decibar", "decibars", "dbars"), 1.0),
     "temperature": dict.fromkeys((*_CELSIUS, "ITS-90 deg C", "IPTS-68", "ITS-68"), 1.0),
     "salinity": dict.fromkeys(
-        (
-            "psu",
-            "ppt",
-            "pss",
-            "PSS-78",
-            "1e-3",
-            "practical salinity scale",
-            "practical salinity units",
-        ),
-        1.0,
+        (*_SALINITY, "practical salinity scale", "practical salinity units"), 1.0
     ),
 }
 _FACTOR_OF = {
@@ -53,8 +46,11 @@ _NAMES = {
     "sea water salinity, sea water practical salinity, s, sal00, CTDSAL",
     "profile": "profile id, profile, cast id, cast, station, name, cast number, station id, "
     "profile number, station name",
-    "platform": "platform code, platform number",
-    "cycle": "cycle number, date, time, juld",
+}
+# An Argo file tells its profiles apart by the float and its cycle or date.
+_ARGO_COLUMNS = {
+    "platform": Column("platform code", "platform number", required=False),
+    "cycle": Column("cycle number", "date", "time", "juld", required=False),
 }
 _QUALITY = {
     "pressure": ("pres qc", "CTDPRS_FLAG_W", "CTDPRS_FLAG_I"),
@@ -69,7 +65,7 @@ _LAYOUTS = (
     ("pressure", "temperature", "salinity"),
 )
 _PLAUSIBLE = {"temperature": (-3, 45), "salinity": (0, 45), "pressure": (-20, 12_500)}
-_NO_VALUE = ("", "nan", "na", "n/a", "null", "-", "-9.990e-29")
+_NO_VALUE = (*NO_VALUE, "-", "-9.990e-29")
 _FILL_VALUES = (-999, -9999, 99_999, -99_999)
 _WITH_UNIT = re.compile(r"(.*?\d\.?) *((?![eE][+-]?\d)[^\W\d].*|°.*)")
 
@@ -92,7 +88,7 @@ class Level:
     salinity: float | None
 
 
-def _cnv_lines(path: Path, text: str) -> Iterator[Line]:
+def _cnv_lines(path: Path, text: str) -> Iterator[GridLine]:
     """A .cnv file names each column on a line of its own, and parts its values by spaces."""
     head, _, data = text.partition("*END*")
     names: dict[int, str] = {}
@@ -117,8 +113,8 @@ def _cnv_lines(path: Path, text: str) -> Iterator[Line]:
 def _columns(roles: tuple[str, ...], headers: Mapping[str, str]) -> dict[str, Column]:
     columns = {
         role: Column(
-            *([headers[role]] if role in headers else _NAMES[role].split(", ")),
-            required=role in roles or role in headers,
+            *_NAMES[role].split(", "),
+            required=role in roles,
             units=tuple(_FACTORS.get(role, ())),
             flag=f"--{role}-column",
         )
@@ -129,7 +125,7 @@ def _columns(roles: tuple[str, ...], headers: Mapping[str, str]) -> dict[str, Co
         for role in roles
         if role in _QUALITY
     }
-    return columns | quality
+    return with_named(columns | quality, headers)
 
 
 def _without_utc_row(sheet: Sheet, columns: Mapping[str, Column]) -> Sheet:
@@ -168,13 +164,8 @@ def read_cast_sheet(path: Path, headers: Mapping[str, str]) -> Sheet:
     for roles in layouts:
         columns = _columns(roles, headers)
         if found := file.headers_with(columns):
-            # An Argo file tells its profiles apart by the float and its cycle or date.
-            argo = {
-                role: Column(*_NAMES[role].split(", "), required=False)
-                for role in ("platform", "cycle")
-            }
-            if any(map(argo["platform"].match, found)):
-                columns |= argo
+            if any(map(_ARGO_COLUMNS["platform"].match, found)):
+                columns |= _ARGO_COLUMNS
             sheet = _without_utc_row(file.read(columns, measurements=True), columns)
             return _without_end_mark(sheet)
     try:

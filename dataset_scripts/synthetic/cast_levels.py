@@ -1,6 +1,6 @@
 """From a cast as it was logged, in air and on the way down and up, to one speed at each depth."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -9,6 +9,7 @@ from statistics import fmean, median
 import numpy as np
 
 from uabench_hf.dataset_scripts.synthetic.cast_files import Level
+from uabench_hf.grouping import by_key
 
 SPEEDS_MPS = (1300, 1800)
 MAX_DEPTH_M = 12_000
@@ -54,10 +55,8 @@ def in_water(levels: Sequence[Level]) -> list[Level]:
 
 
 def _by_depth(levels: Sequence[Level]) -> dict[float, list[float]]:
-    speeds: dict[float, list[float]] = defaultdict(list)
-    for level in sorted(levels, key=lambda level: level.depth_m):
-        speeds[level.depth_m].append(level.speed_mps)
-    return speeds
+    depths = by_key(levels, lambda level: level.depth_m)
+    return {depth_m: [level.speed_mps for level in depths[depth_m]] for depth_m in sorted(depths)}
 
 
 def _averaged(levels: Sequence[Level]) -> dict[float, float]:
@@ -69,9 +68,7 @@ def _averaged(levels: Sequence[Level]) -> dict[float, float]:
 
 def _binned(levels: Sequence[Level]) -> dict[float, float]:
     """Return the median depth and speed in each metre. A median ignores spikes."""
-    metres: dict[int, list[Level]] = defaultdict(list)
-    for level in levels:
-        metres[int(level.depth_m)].append(level)
+    metres = by_key(levels, lambda level: int(level.depth_m))
     speeds = {}
     for _, scans in sorted(metres.items()):
         depth_m = round(median(scan.depth_m for scan in scans), 3)

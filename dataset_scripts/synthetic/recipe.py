@@ -57,7 +57,7 @@ GradientRange = Annotated[tuple[Gradient, Gradient], _ORDERED]
 VelocityRange = Annotated[tuple[Velocity, Velocity], _ORDERED]
 
 
-class _Section(BaseModel):
+class _RecipePart(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
@@ -69,14 +69,14 @@ class _Section(BaseModel):
         return given
 
 
-class Subband(_Section):
+class Subband(_RecipePart):
     center_hz: HertzRange
     pulse_s: SecondsRange
     min_chirp_hz: Hertz
     min_modem_hz: Annotated[Hertz, Field(ge=10)]
 
 
-class Communication(_Section):
+class Communication(_RecipePart):
     max_duration_s: Seconds
     min_symbols: Annotated[int, Field(ge=8)]
     fsk_indices: Annotated[list[Annotated[float, Field(gt=0, le=20)]], _SOME]
@@ -94,7 +94,7 @@ class Communication(_Section):
         return self
 
 
-class ShipClass(_Section):
+class ShipClass(_RecipePart):
     blades: Annotated[list[Count], _SOME]
     shaft_rate_hz: HertzRange
     main_modulation: FractionRange
@@ -106,7 +106,7 @@ class ShipClass(_Section):
     tone_level_db: DecibelRange
 
 
-class Geometry(_Section):
+class Geometry(_RecipePart):
     source_depth_m: MetresRange
     receiver_depth_m: MetresRange
     water_depth_m: MetresRange
@@ -118,7 +118,7 @@ class Geometry(_Section):
         return self
 
 
-class MeasuredProfile(_Section):
+class MeasuredProfile(_RecipePart):
     name: str
     depth_m: Annotated[list[float], Field(min_length=2, max_length=MAX_PROFILE_POINTS)]
     sound_speed_mps: list[SoundSpeed]
@@ -133,15 +133,15 @@ class MeasuredProfile(_Section):
         return self
 
 
-class Layer(_Section):
+class WaterLayer(_RecipePart):
     thickness_m: MetresRange
     gradient_per_s: GradientRange
 
 
-class ProfileFamily(_Section):
+class ProfileFamily(_RecipePart):
     name: str
     surface_speed_mps: Annotated[tuple[SoundSpeed, SoundSpeed], _ORDERED]
-    layers: Annotated[list[Layer], Field(max_length=100)]
+    layers: Annotated[list[WaterLayer], Field(max_length=100)]
     deep_gradient_per_s: GradientRange
 
 
@@ -156,14 +156,14 @@ Profile = Annotated[
 ]
 
 
-class Seabed(_Section):
+class Seabed(_RecipePart):
     name: str
     speed_mps: Annotated[float, Field(ge=1000, le=8000)]
     density_ratio: Annotated[float, Field(ge=1, le=5)]
     attenuation_db_per_wavelength: Annotated[float, Field(ge=0, le=20)]
 
 
-class Channel(_Section):
+class Channel(_RecipePart):
     per_source: Count
     jitter: Annotated[float, Field(ge=0, le=0.5)]
     max_arrivals: Annotated[int, Field(ge=1, le=1000)]
@@ -177,7 +177,7 @@ class Channel(_Section):
     seabeds: Annotated[list[Seabed], _SOME]
 
 
-class ClipRules(_Section):
+class ClipRules(_RecipePart):
     duration_s: Seconds | None
     """None makes each clip as long as its source."""
     ramp_s: Fraction
@@ -186,21 +186,21 @@ class ClipRules(_Section):
     peak: Annotated[float, Field(gt=0, le=0.999)]
 
 
-class Noise(_Section):
+class Noise(_RecipePart):
     snr_db: DecibelRange
     wind_mps: Annotated[tuple[WindSpeed, WindSpeed], _ORDERED]
     shipping: FractionRange
     ship_band_hz: HertzRange
 
 
-class Evaluation(_Section):
+class Evaluation(_RecipePart):
     per_leaf: Annotated[int, Field(ge=1)]
     pool: Annotated[int, Field(ge=1)] | None
     """Draw from this many records of highest gain or tonal ratio; None takes one a source."""
     snr_bins: Count | None
 
 
-class CorpusRecipe(_Section):
+class CorpusRecipe(_RecipePart):
     description: str
     caveats: list[str]
     sources: dict[str, Annotated[int, Field(ge=1)]]

@@ -20,8 +20,8 @@ from uabench_hf.dataset_scripts.ais import table_rows
 from uabench_hf.dataset_scripts.ais.importing import AisLabeller, ais_rules
 from uabench_hf.dataset_scripts.ais.log_files import log_files
 from uabench_hf.dataset_scripts.ais.places import parse_position
-from uabench_hf.dataset_scripts.ais.tables import LogReading
 from uabench_hf.dataset_scripts.ais.traffic import MAX_LOG_BYTES
+from uabench_hf.dataset_scripts.annotations.annotation import ReadingOptions
 from uabench_hf.dataset_scripts.annotations.audio_folder import AudioFolder
 
 TUG, CARGO, FERRY, UNTYPED = range(219_000_001, 219_000_005)
@@ -56,14 +56,14 @@ def audio(tmp_path_factory):
 
 @pytest.fixture
 def labelled(audio):
-    def stretches(log, moored=False, outage_minutes=None, **reading):
+    def stretches(log, moored=False, outage_minutes=None, zone=None, skip_bad=False):
         rules = ais_rules(500, None, outage_minutes, moored)
         site = parse_position(port.POSITION)
-        labeller = AisLabeller(log_files([log]), site, rules, LogReading(**reading))
+        labeller = AisLabeller(log_files([log]), site, rules, ReadingOptions(zone=zone), skip_bad)
         labeller.listing(AudioFolder(audio, {path.name: path for path in audio.iterdir()}))
         first_s = port.DAY.timestamp()
         return [
-            ((s.begin_s - first_s) / 60, (s.end_s - first_s) / 60, s.label or s.why_not, s.mmsi)
+            ((s.begin_s - first_s) / 60, (s.end_s - first_s) / 60, s.why_not or s.label, s.mmsi)
             for s in labeller.recorded
         ]
 

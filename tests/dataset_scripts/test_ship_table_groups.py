@@ -15,7 +15,7 @@ from uabench_hf import leaderboard, ships
 from uabench_hf.acoustics.front_end import PAPER_FRONT_END
 from uabench_hf.dataset_scripts.ships.cut_clips import LOOKS_LIKE_CUTS, cut_clips_warning
 from uabench_hf.dataset_scripts.ships.library import Recording
-from uabench_hf.dataset_scripts.ships.overlaps import LabelledSpan, disjoint
+from uabench_hf.dataset_scripts.ships.overlaps import disjoint
 from uabench_hf.dataset_scripts.ships.scan import scan
 
 ROW = st.tuples(st.integers(0, 20), st.integers(1, 9), st.sampled_from("ab"), st.sampled_from("xy"))
@@ -28,13 +28,11 @@ def test_each_second_with_one_label_is_kept_once(rows):
         for second in range(start, start + length):
             labels_at.setdefault(second, set()).add(label)
     given_spans = [
-        LabelledSpan(start, start + length, Recording("a", Path(), label, vessel_id=vessel))
+        Recording("a", Path(), label, vessel_id=vessel, start_s=start, end_s=start + length)
         for start, length, label, vessel in rows
     ]
     kept, problems, contested_s = disjoint(given_spans, "a")
-    seconds = [
-        (at, span.recording.label) for span in kept for at in range(span.start_s, span.end_s)
-    ]
+    seconds = [(at, span.label) for span in kept for at in range(span.start_s, span.end_s)]
     assert seconds == sorted((at, *labels) for at, labels in labels_at.items() if len(labels) == 1)
     assert contested_s == len(labels_at) - len(seconds)
     assert bool(problems) == bool(contested_s)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tests.support.ship_trees import write_audio
+from uabench_hf.dataset_scripts.annotations.clock import time_zone
 from uabench_hf.dataset_scripts.ships.table import Labels, list_recordings
 
 CASES = Path(__file__).parents[1] / "data" / "cases"
@@ -21,8 +22,10 @@ def write_files(folder, text_by_name):
     return [folder / name for name in text_by_name]
 
 
-def listed(root, *paths, **options):
-    return list_recordings(root.resolve(), Labels(paths, **options), "own")
+def listed(root, *paths, label_time_zone=None, file_time_zone=None, **options):
+    zone, file_zone = (text and time_zone(text) for text in (label_time_zone, file_time_zone))
+    labels = Labels(paths=paths, zone=zone, file_zone=file_zone, **options)
+    return list_recordings(root.resolve(), labels, "own")
 
 
 def spans(listing):

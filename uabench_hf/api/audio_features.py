@@ -37,7 +37,7 @@ from uabench_hf.store.ship_segments import gain_in
 if TYPE_CHECKING:
     from uabench_hf.dataset_scripts.synthetic.corpus import Corpus
 
-Cell = dict[str, Any]
+AudioCell = dict[str, Any]
 
 _MAPPED_AUDIO = "mapped.wav"
 _MAPPED_FEATURES = "mapped.npy"
@@ -71,7 +71,7 @@ def _corpus(key: str) -> "Corpus":
     return Corpus.model_validate(settings)
 
 
-def _samples(cell: Cell, remove_dc: bool) -> tuple[Audio, int]:
+def _samples(cell: AudioCell, remove_dc: bool) -> tuple[Audio, int]:
     content, path = cell["bytes"], cell["path"]
     if path == _MAPPED_AUDIO:
         return decode_with_rate(content)
@@ -104,7 +104,7 @@ class DecodedAudio(datasets.Audio):
         if self.num_channels not in (None, 1):
             raise UABenchError(f"The clips are mono, so num_channels={self.num_channels} is wrong.")
 
-    def decode_example(self, value: Cell, token_per_repo_id: object = None) -> Cell:
+    def decode_example(self, value: AudioCell, token_per_repo_id: object = None) -> AudioCell:
         if "array" in value:
             return value
         samples, rate_hz = _samples(value, self.remove_dc)
@@ -115,7 +115,7 @@ class DecodedAudio(datasets.Audio):
             rate_hz = self.sampling_rate
         return value | {"array": samples, "sampling_rate": rate_hz}
 
-    def encode_example(self, value: Cell) -> Cell:
+    def encode_example(self, value: AudioCell) -> AudioCell:
         cell = {"bytes": value.get("bytes"), "path": value.get("path")}
         if value.get("array") is None:
             return cell
@@ -132,7 +132,7 @@ class DecodedAudio(datasets.Audio):
         # As in a config's shards, it is not decoded, so that reading it needs no torchcodec.
         return datasets.Audio(decode=False)
 
-    def plain_cell(self, cell: Cell) -> Cell:
+    def plain_cell(self, cell: AudioCell) -> AudioCell:
         """Return a file that holds exactly the samples that reading the cell gives."""
         decoded = self.decode_example(cell)
         samples, rate_hz = decoded["array"], decoded["sampling_rate"]
@@ -160,7 +160,7 @@ class DecodedAudio(datasets.Audio):
         return pa.array(cells, self.pa_type)
 
 
-def _cell_of(row: pa.StructScalar) -> Cell:
+def _cell_of(row: pa.StructScalar) -> AudioCell:
     """Convert a cell from Arrow, without making a Python float of every sample."""
     return {
         name: np.asarray(value.values) if name == "array" and value.is_valid else value.as_py()
@@ -182,7 +182,7 @@ class LogMel(datasets.Audio):
             return np.load(io.BytesIO(value["bytes"]), allow_pickle=False)
         return log_mel(_samples(value, self.remove_dc)[0][None])[0]
 
-    def encode_example(self, value: Any) -> Cell:
+    def encode_example(self, value: Any) -> AudioCell:
         if isinstance(value, dict):
             return value
         buffer = io.BytesIO()
@@ -192,7 +192,7 @@ class LogMel(datasets.Audio):
     def plain_feature(self) -> datasets.List:
         return datasets.List(datasets.List(datasets.Value("float32")))
 
-    def plain_cell(self, cell: Cell) -> list[Audio]:
+    def plain_cell(self, cell: AudioCell) -> list[Audio]:
         return list(self.decode_example(cell))
 
     def cast_storage(self, storage: pa.Array) -> pa.StructArray:

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypedDict, Unpack, get_args
+from typing import TypedDict, Unpack, get_args
 
 from uabench_hf import defaults
 from uabench_hf.api.arguments import PathLike, as_path, as_paths, name_list
 from uabench_hf.api.import_keywords import ImportKeywords, check_keywords
-from uabench_hf.dataset_scripts.catalogue import catalogue
+from uabench_hf.dataset_scripts.annotations.clock import time_zone
+from uabench_hf.dataset_scripts.catalogue import Catalogue, catalogue
 from uabench_hf.dataset_scripts.ships.cut_clips import recording_pattern
 from uabench_hf.dataset_scripts.ships.importing import import_library
 from uabench_hf.dataset_scripts.ships.plan import ImportOptions
@@ -186,16 +187,17 @@ def _labels(given: ImportKeywords) -> Labels:
     paths = [] if named is None else as_paths(named)
     if named is not None and not paths:
         raise UABenchError("--labels names no file.")
+    label_zone, file_zone = given.get("label_time_zone"), given.get("file_time_zone")
     return Labels(
-        paths,
+        paths=paths,
         worksheet=given.get("sheet"),
-        columns=_headers_by_role(given),
+        headers=_headers_by_role(given),
         mapping=_optional_path(given.get("mapping")),
         time_format=given.get("time_format"),
-        label_time_zone=given.get("label_time_zone"),
-        file_time_zone=given.get("file_time_zone"),
+        zone=time_zone(label_zone) if label_zone else None,
+        file_zone=time_zone(file_zone) if file_zone else None,
         channel=given.get("channel"),
-        ignored_columns=name_list(given.get("ignore_columns")),
+        ignored=name_list(given.get("ignore_columns")),
         keep_where=name_list(given.get("keep_where")),
     )
 
@@ -273,7 +275,7 @@ def import_dataset(
 
 
 @with_keyword_errors
-def list_configs(data: Location = None) -> dict[str, Any]:
+def list_configs(data: Location = None) -> Catalogue:
     """Return the folder's name as "data", its "configs", and how to get those "missing" from it.
 
     Args:
@@ -283,5 +285,4 @@ def list_configs(data: Location = None) -> dict[str, Any]:
     Example:
         names = [config["name"] for config in uabench_hf.list_configs("uabench")["configs"]]
     """
-    folder = open_folder(data)
-    return {"data": str(folder), **catalogue(folder)}
+    return catalogue(open_folder(data))

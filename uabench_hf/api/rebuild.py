@@ -66,8 +66,8 @@ def rebuild_vtuad(
         ships.rebuild_vtuad("onc", download=True, start="2016-05-09", end="2016-05-10")
         uabench_hf.import_dataset("vtuad", "vtuad-rebuild", name="vtuad-own")
     """
+    from uabench_hf.dataset_scripts.ais.occupancy import Rules
     from uabench_hf.dataset_scripts.ais.places import parse_position
-    from uabench_hf.dataset_scripts.ais.scenarios import Rules
     from uabench_hf.dataset_scripts.onc.archive import AIS_RECEIVER, seconds_of
     from uabench_hf.dataset_scripts.onc.rebuild import RebuildOptions, rebuild
 

@@ -8,10 +8,10 @@ A cell that cannot be read raises UABenchError, naming its row and column.
 """
 
 from uabench_hf.sheets.cells import Row, name_key
-from uabench_hf.sheets.headers import Column, MissingColumn
+from uabench_hf.sheets.headers import Column, MissingColumn, with_named
 from uabench_hf.sheets.reading import Sheet, SheetFile, open_sheet, read_sheet
 from uabench_hf.sheets.text import read_text
-from uabench_hf.sheets.writing import csv_lines, csv_text, write_csv
+from uabench_hf.sheets.writing import csv_text, write_csv
 
 __all__ = [
     "Column",
@@ -19,11 +19,11 @@ __all__ = [
     "Row",
     "Sheet",
     "SheetFile",
-    "csv_lines",
     "csv_text",
     "name_key",
     "open_sheet",
     "read_sheet",
     "read_text",
+    "with_named",
     "write_csv",
 ]

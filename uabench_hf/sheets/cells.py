@@ -13,12 +13,13 @@ from uabench_hf.errors import UABenchError
 
 Cell = str | float | date | time | timedelta | None
 UNCOMPUTED = "a formula without a stored result"
+NO_VALUE = ("", "nan", "<na>", "na", "n/a", "null")
+"""How programs write an empty cell, in lower case."""
 
 # As in #REF!, #NAME? and #N/A, also in other languages; and a column that was too narrow.
 _FAILED_FORMULA = re.compile(r"#[¡¿]?[^\W\da-z][^\Wa-z]+(/0)?[!?]|#\w/\w|#NV|Err:\d{3}|#{4,}")
 # Not 8.000, which may be eight thousand.
 _FLOAT = re.compile(r"(?!\d{1,3}[.,]000$)\d{1,30}[.,]0+|\d(?:[.,]\d+)?[eE]\+?[01]?\d")
-_NOT_A_NUMBER = ("nan", "<na>", "na", "n/a", "null")
 _DIGIT_SPACES = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _NUMBER_WITH = {
@@ -106,7 +107,7 @@ class Row:
         text = plain_number(self.text(column))
         if text.isdecimal():
             return text.lstrip("0") or "0"
-        return "" if text.casefold() in _NOT_A_NUMBER else self.text(column)
+        return "" if text.casefold() in NO_VALUE else self.text(column)
 
     def number(self, column: str) -> float:
         """Return a finite number, written with either decimal mark."""

@@ -14,7 +14,7 @@ from pathlib import Path
 from uabench_hf.errors import UABenchError, check_limit
 from uabench_hf.sheets.cells import Cell
 from uabench_hf.sheets.text import decode_text, read_bytes
-from uabench_hf.sheets.workbooks import Values, read_workbook
+from uabench_hf.sheets.workbooks import WorksheetCells, read_workbook
 from uabench_hf.sheets.writing import unguarded
 
 MAX_ROWS = 1_000_000
@@ -25,13 +25,13 @@ WORKBOOK_START = b"PK\x03\x04"
 _OLD_EXCEL_START = b"\xd0\xcf\x11\xe0"
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\x1a"))
 
-Line = tuple[int, dict[int, Cell]]
+GridLine = tuple[int, dict[int, Cell]]
 """A row's number and its filled cells, by position from 0."""
 
 
 @dataclass(frozen=True)
 class Grid:
-    lines: Callable[[], Iterator[Line]]
+    lines: Callable[[], Iterator[GridLine]]
     separator: str | None = None
     worksheet: str | None = None
 
@@ -47,7 +47,7 @@ def as_cell(value: object) -> Cell:
     return unguarded(text.strip()).strip() or None
 
 
-def _text_lines(path: Path, text: str, separator: str) -> Iterator[Line]:
+def _text_lines(path: Path, text: str, separator: str) -> Iterator[GridLine]:
     # Strict, or an unclosed quote would silently swallow the rows below it.
     records = csv.reader(
         io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
@@ -66,7 +66,7 @@ def _text_lines(path: Path, text: str, separator: str) -> Iterator[Line]:
         ) from None
 
 
-def _worksheet_lines(rows: Values) -> Iterator[Line]:
+def _worksheet_lines(rows: WorksheetCells) -> Iterator[GridLine]:
     for number, values in rows.items():
         cells: dict[int, Cell] = {
             at: cell for at, value in values.items() if (cell := as_cell(value)) is not None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from uabench_hf.errors import UABenchError, problem_list
 from uabench_hf.sheets.cells import name_key
-from uabench_hf.sheets.grids import Grid, Line
+from uabench_hf.sheets.grids import Grid, GridLine
 
 MAX_TITLE_ROWS = 200
 
@@ -42,7 +42,7 @@ class Column:
         self.flag = flag
         self.required = required
         self.units = {name_key(unit): unit for unit in reversed(units)}
-        self.listed_units = ", ".join(units[:12])
+        self.given_units = units
         suffixes = {f"in{key}": unit for key, unit in self.units.items()} | self.units | {"": ""}
         self._spellings = {
             name_key(name) + suffix: Match(False, rank, unit)
@@ -60,6 +60,17 @@ class Column:
         if name_key(unit) in self.units:
             return Match(False, found.rank, self.units[name_key(unit)])
         return Match(True, found.rank, parts[2].strip() if self.units else "")
+
+
+def with_named(columns: Mapping[str, Column], named: Mapping[str, str]) -> dict[str, Column]:
+    """Require the headers that the user `named`, by role, in place of the usual names."""
+    own = {
+        role: Column(named[role], units=column.given_units, flag=column.flag)
+        for role, column in columns.items()
+        if role in named
+    }
+    # They come first and so choose first, and no usual name takes their column.
+    return own | {role: column for role, column in columns.items() if role not in own}
 
 
 @dataclass(frozen=True)
@@ -82,7 +93,7 @@ class Header:
 
 
 def _as_header(
-    grid: Grid, line: Line, columns: Mapping[str, Column], hidden: Collection[str]
+    grid: Grid, line: GridLine, columns: Mapping[str, Column], hidden: Collection[str]
 ) -> Header:
     names = {at: str(cell) for at, cell in line[1].items()}
     shown = {at: name for at, name in names.items() if name_key(name) not in hidden}

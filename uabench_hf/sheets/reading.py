@@ -14,7 +14,7 @@ from uabench_hf.sheets.cells import (
     is_failed_formula,
     name_key,
 )
-from uabench_hf.sheets.grids import Grid, Line, grids_of
+from uabench_hf.sheets.grids import Grid, GridLine, grids_of
 from uabench_hf.sheets.headers import Column, Header, MissingColumn, find_header
 
 _TOTALS = ("total", "totals", "sum")
@@ -51,7 +51,7 @@ def _is_total(cells: Mapping[int, Cell], header: Header) -> bool:
     return cells.keys() != header.names.keys() and _first_word(cells) in _TOTALS
 
 
-def _summary_lines(lines: Sequence[Line]) -> set[int]:
+def _summary_lines(lines: Sequence[GridLine]) -> set[int]:
     """A word that starts several rows, such as "mean", is the name of something."""
     words = {number: _first_word(cells) for number, cells in lines}
     counts = Counter(words.values())
@@ -66,7 +66,7 @@ def _units_in(cells: Mapping[str, Cell], columns: Mapping[str, Column]) -> dict[
     return None
 
 
-def _body(path: Path, header: Header, skipped_lines: list[int]) -> Iterator[Line]:
+def _body(path: Path, header: Header, skipped_lines: list[int]) -> Iterator[GridLine]:
     last_column = max(header.names)
     for number, cells in header.grid.lines():
         if number <= header.line or cells == header.names:
@@ -88,7 +88,7 @@ def _unit_of(path: Path, header: str, column: Column) -> str:
     if unit and name_key(unit) not in column.units:
         raise UABenchError(
             f"{path}: the column {header!r} is in {unit}. Units that can be read include: "
-            f"{column.listed_units}."
+            f"{', '.join(column.given_units[:12])}."
         )
     return unit
 

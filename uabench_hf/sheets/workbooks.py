@@ -1,14 +1,16 @@
 """The filled cells of an Excel workbook, at a cost that follows their number."""
 
 import io
+import posixpath
 import re
 import warnings
-import zipfile
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import fromstring
+from zipfile import ZipFile
 
 from uabench_hf.errors import UABenchError, check_limit
 from uabench_hf.sheets.cells import UNCOMPUTED
@@ -20,17 +22,41 @@ MAX_WORKBOOK_BYTES = 64 << 20
 _MERGED_RANGE = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([$\w:]+)""")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[\s>/]")
 
-Values = dict[int, dict[int, object]]
+WorksheetCells = dict[int, dict[int, object]]
 """By row from 1, then by column from 0."""
 
 
-def _check_size(path: Path, content: bytes, max_rows: int) -> None:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        unpacked_bytes = sum(member.file_size for member in archive.infolist())
-        check_limit(f"{path}, unpacked,", unpacked_bytes, MAX_WORKBOOK_BYTES, "bytes")
-        for xml in map(archive.read, archive.namelist()):
-            filled_cells = xml.count(b"</v>") + xml.count(b"</is>")
-            check_limit(str(path), min(xml.count(b"</row>"), filled_cells), max_rows, "rows")
+def _check_size(path: Path, archive: ZipFile, max_rows: int) -> None:
+    unpacked_bytes = sum(member.file_size for member in archive.infolist())
+    check_limit(f"{path}, unpacked,", unpacked_bytes, MAX_WORKBOOK_BYTES, "bytes")
+    for xml in map(archive.read, archive.namelist()):
+        filled_cells = xml.count(b"</v>") + xml.count(b"</is>")
+        check_limit(str(path), min(xml.count(b"</row>"), filled_cells), max_rows, "rows")
+
+
+def _links(archive: ZipFile, part: str, kind: str) -> dict[str, str]:
+    """Return the parts of one kind that a part links to, by id, as ECMA-376 Part 2 defines."""
+    folder, name = posixpath.split(part)
+    links = fromstring(archive.read(posixpath.join(folder, "_rels", f"{name}.rels")))
+    return {
+        link.attrib["Id"]: posixpath.normpath(posixpath.join("/", folder, link.attrib["Target"]))[
+            1:
+        ]
+        for link in links
+        if link.attrib["Type"].endswith(kind)
+    }
+
+
+def _worksheet_parts(archive: ZipFile) -> dict[str, str]:
+    """Return the file of each worksheet, by title."""
+    (book,) = _links(archive, "", "officeDocument").values()
+    parts = _links(archive, book, "sheet")  # worksheet, chartsheet and so on
+    return {
+        sheet.attrib["name"]: parts[value]
+        for sheet in fromstring(archive.read(book)).iterfind("{*}sheets/{*}sheet")
+        for attribute, value in sheet.items()
+        if attribute.endswith("}id") and value in parts
+    }
 
 
 def _stored_cells(sheet: Any) -> Iterator[Any]:
@@ -40,10 +66,10 @@ def _stored_cells(sheet: Any) -> Iterator[Any]:
     return (cell for row in sheet.iter_rows() for cell in row if cell is not EMPTY_CELL)
 
 
-def _values(sheet: Any, with_formulas: Callable[[], Any], xml: bytes) -> Values:
+def _values(sheet: Any, with_formulas: Callable[[], Any], xml: bytes) -> WorksheetCells:
     from openpyxl.utils import range_boundaries
 
-    rows: Values = {}
+    rows: WorksheetCells = {}
     blank = set()
     for cell in _stored_cells(sheet):
         if cell.value is not None:
@@ -68,22 +94,19 @@ def _values(sheet: Any, with_formulas: Callable[[], Any], xml: bytes) -> Values:
     return {row: dict(sorted(rows[row].items())) for row in filled}
 
 
-def read_workbook(path: Path, content: bytes, max_rows: int) -> dict[str, Values]:
+def read_workbook(path: Path, content: bytes, max_rows: int) -> dict[str, WorksheetCells]:
     """Return each worksheet by its title."""
     from openpyxl import load_workbook
-    from openpyxl.reader.excel import ExcelReader
 
     try:
-        _check_size(path, content, max_rows)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about styles and extensions, which we do not read
-            reader = ExcelReader(io.BytesIO(content), read_only=True, data_only=True)
-            reader.read()
-            parts = {sheet.name: part.target for sheet, part in reader.parser.find_sheets()}
-            with_formulas = cache(partial(load_workbook, io.BytesIO(content), read_only=True))
+        # It warns about styles and extensions, which we do not read.
+        with ZipFile(io.BytesIO(content)) as archive, warnings.catch_warnings(action="ignore"):
+            _check_size(path, archive, max_rows)
+            book = partial(load_workbook, io.BytesIO(content), read_only=True)
+            parts, with_formulas = _worksheet_parts(archive), cache(book)
             return {
-                sheet.title: _values(sheet, with_formulas, reader.archive.read(parts[sheet.title]))
-                for sheet in reader.wb.worksheets
+                sheet.title: _values(sheet, with_formulas, archive.read(parts[sheet.title]))
+                for sheet in book(data_only=True).worksheets
             }
     except UABenchError:
         raise

@@ -12,7 +12,7 @@ from uabench_hf.files import atomic_path
 # Leading apostrophes count too, so that the reader can take off exactly the one that we added.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 
-Rows = Iterable[Sequence[object]]
+_Records = Iterable[Sequence[object]]
 
 
 def _guarded(cell: object) -> object:
@@ -23,7 +23,7 @@ def unguarded(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def csv_lines(header: Sequence[str], rows: Rows, separator: str = ",") -> Iterator[str]:
+def _lines(header: Sequence[str], rows: _Records, separator: str = ",") -> Iterator[str]:
     """Yield each record with its newline. Give numbers as numbers; None is an empty cell."""
     for row in chain([header], rows):
         record = io.StringIO()
@@ -31,11 +31,11 @@ def csv_lines(header: Sequence[str], rows: Rows, separator: str = ",") -> Iterat
         yield record.getvalue().removesuffix("\r\n") + "\n"
 
 
-def csv_text(header: Sequence[str], rows: Rows) -> str:
-    return "".join(csv_lines(header, rows))
+def csv_text(header: Sequence[str], rows: _Records) -> str:
+    return "".join(_lines(header, rows))
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Rows, separator: str = ",") -> None:
+def write_csv(path: Path, header: Sequence[str], rows: _Records, separator: str = ",") -> None:
     """Write UTF-8 atomically, a row at a time."""
     with atomic_path(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(csv_lines(header, rows, separator))
+        file.writelines(_lines(header, rows, separator))

@@ -84,7 +84,7 @@ def test_labels_in_clock_time(tmp_path, case):
     names, seconds, columns, expected = CLOCK_CASES[case]
     root = write_folder(tmp_path, dict.fromkeys(names, seconds))
     zones = {"label_time_zone": "UTC", "file_time_zone": "UTC"}
-    listing = listed(root, CASES / "labels" / case, columns=columns, **zones)
+    listing = listed(root, CASES / "labels" / case, headers=columns, **zones)
     assert (spans(listing), listing.problems) == (expected, [])
 
 

@@ -200,7 +200,7 @@ def test_a_raven_table_needs_its_label_column_named_if_it_is_unusual(read):
     table = {f"{A[:-4]}.selections.txt": lines(f"{RAVEN}\tWhat", raven_rows([(2, 8, "tug")]), "\t")}
     with pytest.raises(UABenchError, match=r"--label-column.*What"):
         read(table)
-    assert spans(read(table, columns={"label": "what"})) == [(A, 2, 8, "tug")]
+    assert spans(read(table, headers={"label": "what"})) == [(A, 2, 8, "tug")]
 
 
 def test_aplose_boxes_replace_their_weak_label_and_points_have_no_length(read):
@@ -239,7 +239,7 @@ def test_the_column_that_was_taken_and_its_rival_are_named(read, capsys):
 
 
 def test_a_named_duration_is_used_in_place_of_an_end(read):
-    listing = read(f"file,label,start,end,len\n{A},tug,2,9,3\n", columns={"duration": "len"})
+    listing = read(f"file,label,start,end,len\n{A},tug,2,9,3\n", headers={"duration": "len"})
     assert spans(listing) == [(A, 2, 5, "tug")]
 
 

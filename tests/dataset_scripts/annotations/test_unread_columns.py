@@ -65,7 +65,7 @@ def test_a_column_that_may_change_the_meaning_is_refused_by_name(read, sheet, he
     with pytest.raises(UABenchError) as refusal:
         read(text)
     assert all(part in str(refusal.value) for part in (repr(header), flag, "--ignore-column"))
-    assert read(text, ignored_columns=[header.lower()]) == clean
+    assert read(text, ignored=[header.lower()]) == clean
 
 
 ROWS = f"file,label,start,end,QC,channel\n{A},a,0,4,1.0,1\n{A},b,5,9,0,1\n{A},c,10,14,,2\n"

@@ -34,6 +34,7 @@ def short_recipe(tmp_path):
     path = tmp_path / "short.yaml"
     path.write_text(
         "extends: replica\nship_duration_s: [1, 2]\ncommunication: {max_duration_s: 2}\n"
+        "channel: {per_source: 1, redraw_failed: true}\n"
     )
     return path
 
@@ -148,6 +149,8 @@ def test_workers_and_a_cluster_that_loses_one_give_the_same_bytes(tmp_path, cli,
     build = ["build", short_recipe, "--scale", "0.001", "--full", "--data"]
     cli(*build, tmp_path / "one", "--workers", 1)
     cli(*build, tmp_path / "two", "--workers", 2)
+    without_full = [word for word in build if word != "--full"]  # which is written by threads
+    cli(*without_full, tmp_path / "two", "--workers", 2, "--overwrite")
 
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1"}
     with (

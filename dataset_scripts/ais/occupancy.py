@@ -1,23 +1,22 @@
-"""VTUAD's rules: the runs of whole UTC minutes with exactly one vessel near, or with none."""
+"""VTUAD's rules: which whole UTC minutes have exactly one vessel near, and which have none."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from uabench_hf import defaults
 from uabench_hf.arrays import Floats, Ints
 from uabench_hf.dataset_scripts.ais.places import Deployment, distances_m
-from uabench_hf.dataset_scripts.ais.ship_types import BACKGROUND, ShipType, ship_class
+from uabench_hf.dataset_scripts.ais.ship_types import ShipType
 from uabench_hf.dataset_scripts.ais.traffic import Traffic
 
 FILL_STEP_S = 20
 LONGEST_FILLED_GAP_S = 1_200
 
 # What a minute holds, if not one vessel's MMSI.
-EMPTY, OUTSIDE, SEVERAL, _TAKEN = 0, -1, -2, -3
+EMPTY, OUTSIDE, SEVERAL, NOT_HEARD = 0, -1, -2, -3
 
 # A vessel is moored while it stays this near to where it was, and will be, this long from now.
 _MOORED_M, _MOORED_S = 100, 300
@@ -37,20 +36,6 @@ class Rules:
 
     def min_minutes(self, mmsi: int | None) -> int:
         return self.min_vessel_minutes if mmsi else self.min_background_minutes
-
-
-@dataclass(frozen=True)
-class Scenario:
-    inclusion_m: float
-    begin_s: int
-    end_s: int
-    mmsi: int | None
-    """None for background."""
-    ship_type: ShipType
-
-    @property
-    def label(self) -> str:
-        return BACKGROUND if self.mmsi is None else ship_class(self.ship_type)
 
 
 @dataclass(frozen=True)
@@ -117,23 +102,3 @@ def occupancy_at(site: Deployment, traffic: Traffic, rules: Rules) -> Occupancy:
             alone = np.where(is_outside, OUTSIDE, int(track[0, 1]))
             occupant[present] = np.where(occupant[present] == EMPTY, alone, SEVERAL)
     return Occupancy(minutes, occupants, traffic.ship_types(), nearest_m)
-
-
-def find_scenarios(occupancy: Occupancy, rules: Rules) -> Sequence[Scenario]:
-    """Return the runs that are long enough. The widest radius has first call on a minute."""
-    minutes = occupancy.minutes
-    if not len(minutes):
-        return []
-    taken = np.zeros(len(minutes), bool)
-    scenarios = []
-    for radius_m in sorted(occupancy.occupants, reverse=True):
-        occupant = np.where(taken, _TAKEN, occupancy.occupants[radius_m])
-        breaks = np.flatnonzero((np.diff(occupant) != 0) | (np.diff(minutes) != 1)) + 1
-        for first, stop in pairwise([0, *breaks.tolist(), len(minutes)]):
-            mmsi = int(occupant[first])
-            if mmsi >= EMPTY and stop - first >= rules.min_minutes(mmsi):
-                taken[first:stop] = True
-                begin_s, end_s = 60 * int(minutes[first]), 60 * int(minutes[stop - 1] + 1)
-                ship_type = occupancy.ship_types.get(mmsi, 0)
-                scenarios.append(Scenario(radius_m, begin_s, end_s, mmsi or None, ship_type))
-    return scenarios
