@@ -58,6 +58,12 @@ def test_a_stored_model_detects_and_rejects_given_a_threshold(stored, cli):
     assert "found: 1 of 1" in printed and "no test" in printed
 
 
+def test_a_damaged_shard_stops_the_leaderboard_and_blames_no_entry(stored):
+    next((stored / "dataset" / "north").glob("*/train-*")).write_bytes(b"damaged")
+    with pytest.raises(uabench_hf.UABenchError, match=r"^Cannot read the shard"):
+        uabench_hf.leaderboard(stored / "runs" / "ships-folds", data=stored / "dataset")
+
+
 def test_leaderboard_entries_still_rank(stored, cli):
     entries = sorted((stored / "submissions").iterdir())
     printed = cli("leaderboard", *entries, "--data", stored / "dataset").out

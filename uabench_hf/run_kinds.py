@@ -1,22 +1,15 @@
-"""What each kind of run means: its scorer, its report, its submission and its comparison.
+"""What each kind of run means: its scorer, its report and its comparison.
 
 Nothing else asks a run which kind it is in order to choose among these.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from uabench_hf.errors import UABenchError, check_limit, unknown_name
-from uabench_hf.hub.ship_submission import ship_content
-from uabench_hf.hub.submission import (
-    Submission,
-    SubmissionContent,
-    dialogue_content,
-    submission_from,
-)
 from uabench_hf.report.comparing import Comparer, comparison_report
 from uabench_hf.report.dialogue.comparison import comparison_details, dialogue_contrasts
 from uabench_hf.report.dialogue.full import dialogue_report
@@ -65,7 +58,6 @@ class RunKind:
     summary: Callable[[RunFolder, Any], Section]
     """From a run and its scores to what a command prints."""
     flat_rows: Callable[[RunFolder], Sequence[Mapping[str, Any]]] = RunFolder.rows
-    submission: SubmissionContent | None = None
     comparer: Comparer | None = None
 
 
@@ -74,18 +66,17 @@ class _ShipKind:
     scorer: Callable[[RunFolder], Mapping[str, Any]]
     story: Callable[[RunFolder, Any], RunStory]
     """From a run and its scores to what is shown of it."""
-    is_ranked: bool = False
-    """Whether its runs can be compared, and put on a leaderboard."""
+    comparer: Comparer | None = None
 
 
+_SHIP_COMPARER = Comparer(compare_ship_runs, ship_contrasts, ship_comparison_details)
 _SHIP_KINDS = {
-    kinds.TRANSFER: _ShipKind(score_transfer, transfer_story, is_ranked=True),
+    kinds.TRANSFER: _ShipKind(score_transfer, transfer_story, _SHIP_COMPARER),
     kinds.GEOMETRY: _ShipKind(score_geometry, geometry_story),
     kinds.ADAPT: _ShipKind(score_adaptation, adaptation_story),
-    kinds.ASSESS: _ShipKind(score_assessment, assessment_story, is_ranked=True),
-    kinds.TRAIN: _ShipKind(score_training, training_story, is_ranked=True),
+    kinds.ASSESS: _ShipKind(score_assessment, assessment_story, _SHIP_COMPARER),
+    kinds.TRAIN: _ShipKind(score_training, training_story, _SHIP_COMPARER),
 }
-_SHIP_COMPARER = Comparer(compare_ship_runs, ship_contrasts, ship_comparison_details)
 
 
 def _ship_report(runs: Sequence[RunFolder]) -> Report:
@@ -116,20 +107,12 @@ def _question_summary(run: RunFolder, metrics: QuestionMetrics) -> Section:
     return question_summary([metrics], _page_with(run, metrics))
 
 
-def _as_run_kind(kind: _ShipKind) -> RunKind:
-    plain = RunKind(partial(ship_metrics, kind.scorer), _ship_report, _ship_summary)
-    if not kind.is_ranked:
-        return plain
-    return replace(plain, submission=ship_content, comparer=_SHIP_COMPARER)
-
-
 RUN_KINDS = {
     "dialogue": RunKind(
         score=score_dialogue_run,
         report=dialogue_report,
         summary=_dialogue_summary,
         flat_rows=judged_rows,
-        submission=dialogue_content,
         comparer=Comparer(compare_runs, dialogue_contrasts, comparison_details),
     ),
     "questions": RunKind(
@@ -137,10 +120,14 @@ RUN_KINDS = {
         report=question_report,
         summary=_question_summary,
         flat_rows=answered_rows,
-        submission=dialogue_content,
         comparer=Comparer(compare_question_runs, question_contrasts, question_details),
     ),
-    **{name: _as_run_kind(kind) for name, kind in _SHIP_KINDS.items()},
+    **{
+        name: RunKind(
+            partial(ship_metrics, kind.scorer), _ship_report, _ship_summary, comparer=kind.comparer
+        )
+        for name, kind in _SHIP_KINDS.items()
+    },
 }
 
 
@@ -158,16 +145,6 @@ def report_of(runs: Sequence[RunFolder]) -> Report:
         if own := [run for run in runs if kind_of(run).report is make]:
             report += make(own)
     return report
-
-
-def submission_of(run: RunFolder, name: str | None = None) -> Submission:
-    content_of = kind_of(run).submission
-    if content_of is None:
-        accepted = ", ".join(each for each, kind in RUN_KINDS.items() if kind.submission)
-        raise UABenchError(
-            f"{run.path} is a {run.info.kind} run. A leaderboard takes these kinds: {accepted}."
-        )
-    return submission_from(run, name, content_of)
 
 
 def comparison_of(runs: Sequence[RunFolder]) -> Report:

@@ -9,12 +9,11 @@ from uabench_hf.console import note
 from uabench_hf.errors import UABenchError, with_keyword_errors
 from uabench_hf.hub import dataset_push, leaderboard_files, metric_push, results_push
 from uabench_hf.hub.cards import push_with_card
-from uabench_hf.hub.leaderboard import only_repository, private_content, rank, sources_in
+from uabench_hf.hub.leaderboard import Truth, only_repository, private_content, rank, sources_in
 from uabench_hf.hub.private_sources import private_in_runs
 from uabench_hf.hub.repository import Outcome, Publisher, Repository
-from uabench_hf.hub.rescoring import Truth
+from uabench_hf.hub.submission import submission_of
 from uabench_hf.report.formats.markdown import render_markdown
-from uabench_hf.run_kinds import submission_of
 from uabench_hf.store.dataset_folder import Location, local_folder, open_folder
 from uabench_hf.store.run_folder import RunFolder
 
@@ -201,7 +200,7 @@ def leaderboard(
     targets = [(only_repository(named), leaderboard_files.dataset_content)] if push else []
     if space:
         targets.append((Repository(space, "space"), leaderboard_files.space_content))
-    sources = sources_in(named, submission_of)
+    sources = sources_in(named)
     folders = [open_folder(place) for place in _places(data or ())] or [open_folder()]
     publisher, truth = Publisher(dry_run, private, public), Truth(folders)
     ranked = rank(sources, truth)

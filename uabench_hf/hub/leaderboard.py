@@ -2,44 +2,80 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from uabench_hf.console import progress
 from uabench_hf.errors import UABenchError, check_limit
 from uabench_hf.files import json_sha256
+from uabench_hf.hub.entries import Board, Entry
 from uabench_hf.hub.privacy import scrubber
 from uabench_hf.hub.private_sources import private_in_configs, private_in_runs
 from uabench_hf.hub.repository import Repository, Snapshot
-from uabench_hf.hub.rescoring import (
-    Board,
-    Entry,
-    SetAside,
-    Truth,
-    dialogue_entry,
-    entrys_fault,
-    question_entry,
-)
-from uabench_hf.hub.ship_rescoring import transfer_entry
 from uabench_hf.hub.submission import (
     FOLDER,
     MAX_SUBMISSION_BYTES,
-    DialogueSubmission,
+    Claim,
     Submission,
     parse_submission,
+    submission_of,
 )
-from uabench_hf.store.dataset_folder import HubFolder, open_folder
+from uabench_hf.store.config_info import ConfigInfo
+from uabench_hf.store.dataset_folder import DatasetFolder, HubFolder, StoredConfig, open_folder
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.run_search import runs_in
-from uabench_hf.tasks.dialogue.rows import ORIGINAL
 
 MAX_SUBMISSIONS = 5_000
 _REASON_CHARACTERS = 300
 
-Submitter = Callable[[RunFolder], Submission]
+
+class _SetAside(Exception):
+    """The fault is the entry's. Any other error stops the leaderboard, and blames no entry."""
+
+
+@contextmanager
+def _entrys_fault() -> Iterator[None]:
+    try:
+        yield
+    except UABenchError as error:
+        raise _SetAside(str(error)) from None
+
+
+class Truth:
+    """The configs whose own ids, labels and groups the entries are scored against."""
+
+    def __init__(self, folders: Sequence[DatasetFolder]) -> None:
+        self._configs = [
+            StoredConfig(folder, info) for folder in folders for info in folder.index().configs
+        ]
+        if not self._configs:
+            raise UABenchError(
+                f"Entries are scored against the dataset's own labels, and there is no config in "
+                f"{', '.join(map(str, folders))}. Name a dataset folder or repository with --data."
+            )
+        self.used: list[ConfigInfo] = []
+        """The configs that entries have been scored against."""
+
+    def config(self, claim: Claim) -> StoredConfig:
+        """Return a config that has the claim's digest and, if it names one, its split."""
+        benchmark, split = claim.benchmark, claim.split
+        for config in self._configs:
+            info = config.info
+            has_split = split is None or split in info.splits
+            if (info.digest, info.kind) == (benchmark.digest, claim.config_kind) and has_split:
+                for each in [split] if split else info.splits:
+                    config.shard_paths(
+                        each
+                    )  # now, since a damaged or lost shard is no entry's fault
+                self.used.append(info)
+                return config
+        part = f"{split} split of " if split else ""
+        raise _SetAside(
+            f"It cannot be checked: --data holds no {part}{benchmark.config} with digest "
+            f"{benchmark.digest[:12]}."
+        )
 
 
 @dataclass(frozen=True)
@@ -68,18 +104,18 @@ class Leaderboard:
 
 
 def _read_file(size_bytes: int, fetch: Callable[[], Path]) -> Submission:
-    with entrys_fault():
+    with _entrys_fault():
         check_limit("The file", size_bytes, MAX_SUBMISSION_BYTES, "bytes")
     content = fetch().read_bytes()
-    with entrys_fault():
+    with _entrys_fault():
         return parse_submission(content)
 
 
-def _read_run(run: RunFolder, label: str, submission_of: Submitter) -> Submission:
+def _read_run(run: RunFolder, label: str) -> Submission:
     try:
         return submission_of(run)
     except UABenchError as error:
-        raise SetAside(str(error).replace(f"{run.path} ", f"{label} ")) from None
+        raise _SetAside(str(error).replace(f"{run.path} ", f"{label} ")) from None
 
 
 def _repository_sources(snapshot: Snapshot) -> list[Source]:
@@ -114,7 +150,7 @@ def only_repository(places: Sequence[str]) -> Repository:
     return named[0]
 
 
-def sources_in(places: Sequence[str], submission_of: Submitter) -> list[Source]:
+def sources_in(places: Sequence[str]) -> list[Source]:
     """List the submissions of repositories, runs, folders of runs and submission files."""
     sources = []
     seen: set[Path] = set()
@@ -134,7 +170,7 @@ def sources_in(places: Sequence[str], submission_of: Submitter) -> list[Source]:
                 seen.add(run.resolve())
                 own = label if run == path else run.relative_to(path).as_posix()
                 folder = RunFolder(run)
-                sources.append(Source(own, partial(_read_run, folder, own, submission_of), folder))
+                sources.append(Source(own, partial(_read_run, folder, own), folder))
         else:
             raise UABenchError(
                 f"{place} is not a run folder, a folder of runs, a submission file or OWNER/NAME."
@@ -155,41 +191,6 @@ def private_content(sources: Sequence[Source], truth: Truth) -> list[str]:
     return reasons + private_in_runs(runs)
 
 
-class _Claimed(NamedTuple):
-    """One entry of a submission, before it is scored."""
-
-    part: str
-    """What sets it apart from the submission's others."""
-    predictions: object
-    score: Callable[[Truth], Entry]
-
-
-def _entries_of(submission: Submission) -> Iterator[_Claimed]:
-    if isinstance(submission, DialogueSubmission):
-        entry_of = question_entry if submission.protocol.questions else dialogue_entry
-        yield _Claimed("", submission.predictions, partial(entry_of, submission))
-        return
-    for each in submission.directions:
-        part = f" ({each.model} on {each.benchmark.config})"
-        yield _Claimed(part, each.predictions, partial(transfer_entry, each))
-
-
-def _flattened(values: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, str(value)
-
-
-def _facts(submission: Submission) -> dict[str, str]:
-    facts = {}
-    if isinstance(submission, DialogueSubmission):
-        facts = dict(_flattened(submission.identity))
-        facts["controls"] = ", ".join(sorted(submission.predictions.keys() - {ORIGINAL})) or "none"
-    return facts | submission.versions
-
-
 def _ranked(entries: Sequence[Ranked]) -> list[Ranked]:
     """Order by the first score. Equal scores share a rank."""
     values = [next(iter(each.entry.scores.values()))["value"] or 0.0 for each in entries]
@@ -205,25 +206,30 @@ def rank(sources: Sequence[Source], truth: Truth) -> Leaderboard:
     leaderboard = Leaderboard()
     entries: dict[Board, dict[str, Ranked]] = defaultdict(dict)
 
-    def set_aside(label: str, fault: SetAside) -> None:
+    def set_aside(label: str, fault: _SetAside) -> None:
         reason = " ".join(str(fault)[:_REASON_CHARACTERS].split())
         leaderboard.set_aside.append((label, scrub(reason)))
 
     for source in progress(sources, "Scoring", unit="submission"):
         try:
             submission = source.read()
-        except SetAside as fault:
+        except _SetAside as fault:
             set_aside(source.label, fault)
             continue
-        date, facts = submission.created[:10], _facts(submission)
-        for claimed in _entries_of(submission):
+        date, facts = submission.created[:10], submission.facts
+        for claim in submission.claims:
             try:
-                entry = claimed.score(truth)
-            except SetAside as fault:
-                set_aside(source.label + claimed.part, fault)
+                config = truth.config(claim)
+                with _entrys_fault():
+                    entry = claim.rescored(config)
+            except _SetAside as fault:
+                part = (
+                    "" if claim is submission else f" ({claim.model} on {claim.benchmark.config})"
+                )
+                set_aside(source.label + part, fault)
                 continue
             # Two runs can hold one result, as a training run and a transfer of its model do.
-            same = entry.model, entry.trained_on_benchmark, facts, entry.scores, claimed.predictions
+            same = entry.model, entry.trained_on_benchmark, facts, entry.scores, claim.predictions
             ranked = Ranked(0, entry, source.label, date, facts)
             entries[entry.board].setdefault(json_sha256(same), ranked)
     order = sorted(

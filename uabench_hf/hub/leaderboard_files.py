@@ -11,8 +11,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from uabench_hf.hub.entries import Board, Entry, entry_marks
 from uabench_hf.hub.leaderboard import Leaderboard, Ranked
-from uabench_hf.hub.rescoring import Board, Entry, entry_marks
 from uabench_hf.report.dialogue.summary import GENERATED, LEAF, SCORE_TITLES
 from uabench_hf.report.dialogue.verdicts import REFERENCE_TITLES
 from uabench_hf.report.formats.markdown import render_markdown

@@ -3,9 +3,9 @@
 import os
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import huggingface_hub
+from pydantic import JsonValue
 
 REMOVED = "[removed]"
 
@@ -52,6 +52,14 @@ def scrubber() -> Scrubber:
     return scrub
 
 
+def scrubbed(value: JsonValue, scrub: Scrubber) -> JsonValue:
+    if isinstance(value, dict):
+        return {key: scrubbed(each, scrub) for key, each in value.items()}
+    if isinstance(value, list):
+        return [scrubbed(each, scrub) for each in value]
+    return scrub(value) if isinstance(value, str) else value
+
+
 def public_name(name: str, scrub: Scrubber) -> str:
     """Return a model's name with any path in it cut down to its last part."""
     prefix = next((each for each in ("hf:", "openai:") if name.startswith(each)), "")
@@ -61,8 +69,8 @@ def public_name(name: str, scrub: Scrubber) -> str:
     return prefix + scrub(rest)
 
 
-def public_identity(identity: Mapping[str, Any], scrub: Scrubber) -> dict[str, Any]:
-    public: dict[str, Any] = {}
+def public_identity(identity: Mapping[str, JsonValue], scrub: Scrubber) -> dict[str, JsonValue]:
+    public: dict[str, JsonValue] = {}
     for key in sorted(identity.keys() & _PUBLIC_FIELDS):
         value = identity[key]
         if isinstance(value, Mapping):

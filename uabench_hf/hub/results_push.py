@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 import yaml
@@ -12,50 +12,17 @@ from pydantic import BaseModel, ValidationError
 from uabench_hf.console import note
 from uabench_hf.errors import UABenchError
 from uabench_hf.hub.dataset_push import Catalogue
+from uabench_hf.hub.entries import entry_marks
 from uabench_hf.hub.leaderboard_files import EMPTY_CARD
 from uabench_hf.hub.repository import Change, Outcome, Publisher, Repository, Snapshot
-from uabench_hf.hub.rescoring import entry_marks
-from uabench_hf.hub.ship_rescoring import protocol_key
-from uabench_hf.hub.submission import DialogueSubmission, Submission, submission_file
-from uabench_hf.hub.submission_fields import Benchmark
-from uabench_hf.report.dialogue.summary import ACCURACIES
+from uabench_hf.hub.submission import Claim, Submission, submission_file
 from uabench_hf.store.card_edits import CARD_FILE, ExistingCard
-from uabench_hf.tasks.dialogue.rows import ORIGINAL
 
 TASKS_FILE = "eval.yaml"
 
 
-@dataclass(frozen=True)
-class _Result:
-    """One number, as the Hub's own leaderboards hold them."""
-
-    model: str
-    benchmark: Benchmark
-    score: str
-    value: float | None
-    is_trained: bool | None
-
-    @property
-    def task(self) -> dict[str, str]:
-        task_id = f"{self.benchmark.config}_{self.benchmark.digest[:8]}_{self.score}"
-        return {"id": task_id, "config": self.benchmark.config, "split": "test"}
-
-
-def _results(submission: Submission) -> Iterator[_Result]:
-    if isinstance(submission, DialogueSubmission):
-        if settings := submission.protocol.departures():
-            raise UABenchError(
-                f"--model-repo takes only runs by the standard protocol, and {submission.model} "
-                f"has {', '.join(settings)}. Push it without --model-repo."
-            )
-        for score in (*ACCURACIES, "l3_macro_f1"):
-            value, is_trained = submission.scores[ORIGINAL][score], submission.trained_on_benchmark
-            yield _Result(submission.model, submission.benchmark, score, value, is_trained)
-        return
-    for each in submission.directions:
-        for score, value in each.scores.items():
-            task = f"from_{each.source}_{protocol_key(each)}_{score}"
-            yield _Result(each.model, each.benchmark, task, value, each.trained_on_benchmark)
+def _task_id(claim: Claim, score: str) -> str:
+    return f"{claim.benchmark.config}_{claim.benchmark.digest[:8]}_{score}"
 
 
 def _title(verb: str, paths: Sequence[str]) -> str:
@@ -64,18 +31,18 @@ def _title(verb: str, paths: Sequence[str]) -> str:
     return f"{verb} ({key})"
 
 
-class _Task(BaseModel, extra="allow"):
+class _ListedTask(BaseModel, extra="allow"):
     id: str
 
 
-class _Benchmark(BaseModel, extra="allow"):
+class _TaskList(BaseModel, extra="allow"):
     """A dataset's eval.yaml."""
 
     evaluation_framework: str | None = None
-    tasks: list[_Task]
+    tasks: list[_ListedTask]
 
 
-def _tasks_change(snapshot: Snapshot, results: Sequence[_Result]) -> Change | None:
+def _tasks_change(snapshot: Snapshot, tasks: Mapping[str, Claim]) -> Change | None:
     """List the tasks in a benchmark that its owner has registered. Return None if there is none.
 
     The Hub accepts an eval.yaml only with a framework from its own list, which lacks uabench. Under
@@ -85,13 +52,17 @@ def _tasks_change(snapshot: Snapshot, results: Sequence[_Result]) -> Change | No
         return None
     try:
         listing = yaml.safe_load(snapshot.fetch(TASKS_FILE).read_bytes())
-        benchmark = _Benchmark.model_validate(listing)
+        benchmark = _TaskList.model_validate(listing)
     except (yaml.YAMLError, ValidationError):
         raise UABenchError(f"{TASKS_FILE} in {snapshot.repository} lists no tasks by id.") from None
     if benchmark.evaluation_framework in (None, "inspect-ai"):
         return None
     known = {task.id for task in benchmark.tasks}
-    new = {each.task["id"]: each.task for each in results if each.task["id"] not in known}
+    new = {
+        task: {"id": task, "config": claim.benchmark.config, "split": "test"}
+        for task, claim in tasks.items()
+        if task not in known
+    }
     content = yaml.safe_dump(
         listing | {"tasks": [*listing["tasks"], *new.values()]}, sort_keys=False
     )
@@ -101,34 +72,32 @@ def _tasks_change(snapshot: Snapshot, results: Sequence[_Result]) -> Change | No
 
 
 def _model_change(
-    results: Mapping[str, Sequence[_Result]],
-    dates: Mapping[str, str],
-    board: Repository,
-    dataset: Repository,
+    submissions: Mapping[str, Submission], board: Repository, dataset: Repository
 ) -> Change:
     files = {}
-    for path, own in results.items():
+    for path, submission in submissions.items():
         entries = [
             EvalResultEntry(
                 dataset_id=dataset.name,
-                task_id=result.task["id"],
-                value=result.value,
-                date=dates[path],
+                task_id=_task_id(claim, score),
+                value=value,
+                date=submission.created,
                 source_url=f"{board.url}/blob/main/{path}",
                 source_name="Predictions",
-                notes=entry_marks(result.is_trained),
+                notes=entry_marks(claim.trained_on_benchmark),
             )
-            for result in own
-            if result.value is not None  # the Hub requires a value
+            for claim in submission.claims
+            for score, value in claim.task_scores().items()
+            if value is not None  # the Hub requires a value
         ]
         content = yaml.safe_dump(eval_result_entries_to_yaml(entries), sort_keys=False)
         files[f".eval_results/uabench-{PurePosixPath(path).stem}.yaml"] = content.encode()
     return Change(_title("Add uabench results", list(files)), files)
 
 
-def _check_holds(dataset: Snapshot, results: Sequence[_Result]) -> None:
+def _check_holds(dataset: Snapshot, claims: Sequence[Claim]) -> None:
     digests = Catalogue.of(dataset).digests
-    for benchmark in (result.benchmark for result in results):
+    for benchmark in (claim.benchmark for claim in claims):
         if dataset.commit and digests.get(benchmark.config) != benchmark.digest:
             raise UABenchError(
                 f"{dataset.repository} does not hold {benchmark.config} with digest "
@@ -166,9 +135,9 @@ def push_results(
         yield publisher.publish(publisher.look(board, not as_pr), board_change, as_pr)
         return
 
-    by_path = {path: list(_results(submission)) for path, submission in submissions.items()}
-    results = [result for own in by_path.values() for result in own]
-    if len(models := sorted({result.model for result in results})) > 1:
+    claims = [claim for submission in entries for claim in submission.claims]
+    tasks = {_task_id(claim, score): claim for claim in claims for score in claim.task_scores()}
+    if len(models := sorted({claim.model for claim in claims})) > 1:
         raise UABenchError(
             f"--model-repo is for one model, and these runs have: {', '.join(models)}."
         )
@@ -177,7 +146,7 @@ def push_results(
     snapshots = [publisher.look(board, not as_pr)]
     if dataset != board:
         snapshots.append(publisher.look(dataset, may_create=False))
-        _check_holds(snapshots[-1], results)
+        _check_holds(snapshots[-1], claims)
     # --private is about the leaderboard alone. The entries give its scores away, and name both.
     others = replace(publisher, private=False).holding(
         f"{each.repository.name} is private"
@@ -186,11 +155,10 @@ def push_results(
     )
     others.check_audience(model)
     yield publisher.publish(snapshots[0], board_change, as_pr)
-    dates = {path: submission.created for path, submission in submissions.items()}
-    yield others.publish(model, lambda _: _model_change(by_path, dates, board, dataset), as_pr=True)
+    yield others.publish(model, lambda _: _model_change(submissions, board, dataset), as_pr=True)
     benchmark = others.look(dataset, may_create=dataset == board)
-    if tasks := _tasks_change(benchmark, results):
-        yield replace(publisher, private=False).publish(benchmark, lambda _: tasks, as_pr)
+    if listing := _tasks_change(benchmark, tasks):
+        yield replace(publisher, private=False).publish(benchmark, lambda _: listing, as_pr)
     else:
         note(
             f"{dataset.name} has no {TASKS_FILE} that can list these tasks, so the Hub will not "

@@ -11,11 +11,10 @@ from scipy import signal
 
 import uabench_hf
 from uabench_hf import Reply, UABenchError
-from uabench_hf.hub.submission import submission_file
+from uabench_hf.hub.submission import submission_file, submission_of
 from uabench_hf.model_adapters.encoders.measurements import MEASUREMENTS
 from uabench_hf.report.dialogue.questions import question_summary
 from uabench_hf.report.formats.markdown import render_markdown
-from uabench_hf.run_kinds import submission_of
 from uabench_hf.store.dataset_folder import LocalFolder, open_config
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.plan import plan_of

@@ -99,8 +99,7 @@ class CutOnLongClips:
 
 
 def test_an_own_models_cut_replies_survive_into_the_leaderboard(cli, tiny_data, tmp_path):
-    from uabench_hf.hub.submission import submission_file
-    from uabench_hf.run_kinds import submission_of
+    from uabench_hf.hub.submission import submission_file, submission_of
 
     done = uabench_hf.run(CutOnLongClips(), data=tiny_data, out=tmp_path / "run")
     rows = done.to_pandas()
