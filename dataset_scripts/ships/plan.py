@@ -215,12 +215,14 @@ def manifest_of(
     for item in placed:
         recording_id = item.recording.recording_id
         names[item.split].add(item.recording.key if recording_id in parted else recording_id)
-    return SplitManifest(
-        library=library.name,
-        group_by=rule.group_by,
-        seed=rule.seed,
-        channel=rule.channel,
-        front_end=rule.front_end,
-        digest=digest,
-        splits={split: sorted(found) for split, found in names.items()},
+    return SplitManifest.model_validate(
+        {
+            "library": library.name,
+            "group_by": rule.group_by,
+            "seed": rule.seed,
+            "channel": rule.channel,
+            "front_end": rule.front_end,
+            "digest": digest,
+            "splits": {split: sorted(found) for split, found in names.items()},
+        }
     )

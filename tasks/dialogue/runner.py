@@ -196,7 +196,7 @@ def run_dialogues(
     """
     config, settings, jobs = plan.config, plan.settings, plan.jobs()
     identity = identity or identity_of(model)
-    check_takes(model, settings.input, settings.prompts and settings.prompts.system)
+    check_takes(model, settings.input, settings.prompts.system if settings.prompts else None)
     answering = ByLikelihood(model, str(identity["name"])) if settings.choose else model
     batch_size, processes = batch_size_of(model, batch_size), Processes.current()
     info = RunInfo(

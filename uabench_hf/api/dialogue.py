@@ -253,7 +253,7 @@ def ask(
     stored = open_config(open_folder(data), config, "dialogue") if config else None
     taxonomy = taxonomy_of(stored.info) if stored else UA_BENCH
     answering = chat_model(given.loaded, stored)
-    check_takes(answering, system=wording and wording.system)
+    check_takes(answering, system=wording.system if wording else None)
     classes = (
         "UA-Bench's 13 synthetic classes" if taxonomy == UA_BENCH else f"the classes of {config}"
     )

@@ -43,13 +43,16 @@ class Repository:
         )
 
     def _info(self, revision: str | None = None) -> DatasetInfo | ModelInfo | SpaceInfo:
-        return HfApi().repo_info(
-            self.name,
-            repo_type=self.kind,
-            revision=revision,
-            timeout=_TIMEOUT_S,
-            expand=["sha", "private", "visibility"] if self.kind == "space" else None,
-        )
+        api = HfApi()
+        if self.kind == "space":
+            return api.space_info(
+                self.name,
+                revision=revision,
+                timeout=_TIMEOUT_S,
+                expand=["sha", "private", "visibility"],
+            )
+        ask = api.dataset_info if self.kind == "dataset" else api.model_info
+        return ask(self.name, revision=revision, timeout=_TIMEOUT_S)
 
     def is_private(self) -> bool:
         with hub_errors(str(self)):

@@ -15,7 +15,7 @@ from uabench_hf.model_adapters.registry import defined_in_file
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.tasks.dialogue.decoders.built_in import DECODER_VERSIONS, DECODERS, Decoder, strict
 from uabench_hf.tasks.dialogue.protocol import choice_in, standard_choices
-from uabench_hf.tasks.dialogue.rows import DialogueRow, finished_rows, replies_of
+from uabench_hf.tasks.dialogue.rows import DialogueRow, Rows, finished_rows, replies_of
 from uabench_hf.tasks.dialogue.settings import RunSettings
 from uabench_hf.taxonomy import Taxonomy, letter_of
 
@@ -57,7 +57,7 @@ class NamedDecoder:
     def reread(self, run: RunFolder) -> RunFolder:
         """Return a run as it would be with this decoder. Its folder stays as it is."""
         settings, again = RunSettings.of(run), RunFolder(run.path)
-        rows = {
+        rows: Rows = {
             condition: [self.with_letters(row, settings.classes) for row in members]
             for condition, members in finished_rows(run).items()
         }
