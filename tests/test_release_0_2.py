@@ -64,6 +64,15 @@ def test_a_damaged_shard_stops_the_leaderboard_and_blames_no_entry(stored):
         uabench_hf.leaderboard(stored / "runs" / "ships-folds", data=stored / "dataset")
 
 
+def test_a_damaged_description_stops_the_leaderboard_and_blames_no_entry(stored):
+    path = stored / "dataset" / "configs.json"
+    index = json.loads(path.read_text())
+    next(each for each in index["configs"] if each["name"] == "north-field")["classes"].reverse()
+    path.write_text(json.dumps(index))
+    with pytest.raises(uabench_hf.UABenchError, match=r"^The classes of north-field"):
+        uabench_hf.leaderboard([*(stored / "submissions").iterdir()], data=stored / "dataset")
+
+
 def test_leaderboard_entries_still_rank(stored, cli):
     entries = sorted((stored / "submissions").iterdir())
     printed = cli("leaderboard", *entries, "--data", stored / "dataset").out

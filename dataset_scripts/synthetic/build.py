@@ -98,7 +98,8 @@ def plan_corpus(corpus: Corpus, staging: Path, compute: Compute) -> tuple[pa.Tab
             own = numbers[start : start + step]
             path = staging.absolute() / f"{leaf.id_prefix}-{start:08d}.ipc"
             jobs.append(FileJob(partial(write_part, corpus, leaf, own), path, len(own)))
-    channels = sum(job.size for job in jobs) * corpus.recipe.channel.per_source
+    unplanned = sum(job.size for job in jobs if not job.path.exists())
+    channels = unplanned * corpus.recipe.channel.per_source
     check_free_space(staging, channels * _PLAN_BYTES_PER_ROW, "the corpus's plan")
     compute.finish(jobs, "Planning", "source")
     return open_plan([job.path for job in jobs])

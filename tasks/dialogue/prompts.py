@@ -71,7 +71,11 @@ def read_prompts(source: PromptSource | None) -> Prompts | None:
             return None if source is None else Prompts.model_validate(source)
     path, keys = Path(source).expanduser(), Prompts.model_fields
     text = read_text(path, MAX_PROMPT_FILE_BYTES)
-    texts = YamlFormat(MAX_PROMPT_FILE_BYTES, keys, name_key).load(text, path)
+
+    def spelling_of(key: str) -> str:
+        return name_key(key) if name_key(key) in keys else key
+
+    texts = YamlFormat(MAX_PROMPT_FILE_BYTES, keys, spelling_of).load(text, path)
     if not isinstance(texts, dict):
         raise UABenchError(f"{path} is not a prompt file: it holds no `key: text` lines.")
     if unknown := texts.keys() - keys:

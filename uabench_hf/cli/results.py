@@ -62,11 +62,11 @@ def _is_main_process() -> bool:
 
 
 def _summary(done: "Run") -> "Section":
-    from uabench_hf.run_kinds import kind_of
+    from uabench_hf.run_kinds import RUN_KINDS
     from uabench_hf.store.run_folder import RunFolder
 
-    folder = RunFolder(done.path)
-    return kind_of(folder).summary(folder, done.metrics)
+    # The scores name their kind, since `score` without --out keeps no folder.
+    return RUN_KINDS[done.metrics["kind"]].summary(RunFolder(done.path), done.metrics)
 
 
 def _sweep_summaries(metrics: list[Any]) -> "list[Section]":

@@ -24,6 +24,7 @@ from uabench_hf.hub.submission import (
 )
 from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.dataset_folder import DatasetFolder, HubFolder, StoredConfig, open_folder
+from uabench_hf.store.dialogue_columns import taxonomy_of
 from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.store.run_search import runs_in
 
@@ -65,10 +66,11 @@ class Truth:
             info = config.info
             has_split = split is None or split in info.splits
             if (info.digest, info.kind) == (benchmark.digest, claim.config_kind) and has_split:
+                # Checked now, since a damaged config is no entry's fault.
                 for each in [split] if split else info.splits:
-                    config.shard_paths(
-                        each
-                    )  # now, since a damaged or lost shard is no entry's fault
+                    config.shard_paths(each)
+                if info.kind == "dialogue":
+                    taxonomy_of(info)
                 self.used.append(info)
                 return config
         part = f"{split} split of " if split else ""

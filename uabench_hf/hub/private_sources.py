@@ -11,6 +11,7 @@ from uabench_hf.errors import UABenchError
 from uabench_hf.hub.repository import Repository
 from uabench_hf.store.config_info import ConfigInfo
 from uabench_hf.store.run_folder import RunData, RunInfo
+from uabench_hf.tasks.dialogue.importers.outside_predictions import hub_models_in
 
 _COMMIT = re.compile("[0-9a-f]{40}")
 
@@ -50,6 +51,8 @@ def _hub_models(identity: JsonValue) -> Iterator[str]:
             yield name.removeprefix("hf:")  # an encoder, or an audio classifier
         elif "backbone_sha256" in identity and identity.get("backbone") != defaults.BACKBONE:
             yield str(identity.get("backbone"))
+        elif "replies_sha256" in identity:
+            yield from hub_models_in(name)  # another harness ran it, and logged only its name
         yield from _hub_models(list(identity.values()))
 
 

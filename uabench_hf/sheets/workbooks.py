@@ -38,13 +38,12 @@ def _links(archive: ZipFile, part: str, kind: str) -> dict[str, str]:
     """Return the parts of one kind that a part links to, by id, as ECMA-376 Part 2 defines."""
     folder, name = posixpath.split(part)
     links = fromstring(archive.read(posixpath.join(folder, "_rels", f"{name}.rels")))
-    return {
-        link.attrib["Id"]: posixpath.normpath(posixpath.join("/", folder, link.attrib["Target"]))[
-            1:
-        ]
+    targets = {
+        link.attrib["Id"]: posixpath.join("/", folder, link.attrib["Target"])
         for link in links
         if link.attrib["Type"].endswith(kind)
     }
+    return {id_: posixpath.normpath(target).removeprefix("/") for id_, target in targets.items()}
 
 
 def _worksheet_parts(archive: ZipFile) -> dict[str, str]:

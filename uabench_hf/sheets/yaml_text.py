@@ -58,7 +58,7 @@ class YamlFormat:
                     if key.value in seen:
                         raise UABenchError(f"{where}: {key.value} is given twice.")
                     if name_key(key.value) in self.free_text_keys:
-                        _check_text(value, document, where)
+                        _check_text(value, document, f"{path}, line {value.end_mark.line + 1}")
                     seen.add(key.value)
                     waiting.append(value)
 

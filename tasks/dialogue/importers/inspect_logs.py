@@ -21,7 +21,11 @@ from uabench_hf.tasks.dialogue.harnesses.inspect_task import (
     TRAINED_FIELD,
     deciding_settings,
 )
-from uabench_hf.tasks.dialogue.importers.outside_predictions import logged_config, write_outside_run
+from uabench_hf.tasks.dialogue.importers.outside_predictions import (
+    hub_models_in,
+    logged_config,
+    write_outside_run,
+)
 from uabench_hf.tasks.dialogue.records import Records
 from uabench_hf.tasks.dialogue.rows import ORIGINAL, DialogueRow, checked_rows, replies_of, row_of
 from uabench_hf.tasks.dialogue.settings import RunSettings
@@ -166,7 +170,10 @@ def import_logs(
     stored = logged_config(first.path, logged_name, first.task.digest, folder, config)
     records = Records(stored, settings.split)
     rows = [row for log in logs for row in log.rows(records, settings.shuffle_options)]
-    identity: dict[str, JsonValue] = {"name": name or first.log.eval.model.removeprefix("uabench/")}
+    own_name = first.log.eval.model.removeprefix("uabench/")
+    identity: dict[str, JsonValue] = {"name": name or own_name}
+    if name and hub_models_in(own_name):
+        identity["own_name"] = own_name  # a push asks whether they are private
     for sample in first.log.samples or ():
         for field, key in ((TRAINED_FIELD, TRAINED), (PROTOCOL_FIELD, "protocol")):
             if (value := (sample.output.metadata or {}).get(field)) is not None:

@@ -1,5 +1,6 @@
 """Turning answers that were made elsewhere into a run: a sheet of leaves, or JSONL of replies."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from itertools import chain
@@ -156,6 +157,12 @@ def logged_config(
         f"{log} is on {logged_name} with digest {digest[:12]}, and {folder} has no such "
         f"{name or 'config'}. Name its dataset folder with --data."
     )
+
+
+def hub_models_in(logged_name: str) -> list[str]:
+    """Return the Hub repositories in a model's name, such as hf:OWNER/NAME or vllm/OWNER/NAME."""
+    hub_model = r"\b(?:hf:|hf/|vllm/|sglang/)(\w[\w.-]*/\w[\w.-]*+)(?!/)"
+    return re.findall(hub_model, logged_name, re.ASCII)
 
 
 def store_finished_run(rows: Rows, info: RunInfo, out: Path) -> RunFolder:

@@ -220,6 +220,13 @@ def scored(release, imported, tmp_path):
     return lambda *paths: uabench_hf.score(paths, data=tmp_path / "data").metrics
 
 
+def test_the_command_prints_scores_without_a_run_folder(scored, cli, tmp_path):
+    theirs = write_their_run(tmp_path / "theirs")
+    score = ["score", theirs, "--data", tmp_path / "data"]
+    assert json.loads(cli(*score, "--json").out) == scored(theirs)
+    assert scored(theirs)["model"] in cli(*score).out
+
+
 def test_only_the_papers_prompts_and_decoding_are_standard(scored, tmp_path):
     assert scored(write_their_run(tmp_path / "plain"))["standard"]
     assert not scored(write_their_run(tmp_path / "told", hint="\nIt is B."))["standard"]

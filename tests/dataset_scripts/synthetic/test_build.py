@@ -19,10 +19,11 @@ from datasets import load_dataset
 import uabench_hf
 from uabench_hf import UABenchError
 from uabench_hf.dataset_scripts import shard_writing
-from uabench_hf.dataset_scripts.synthetic.build import base_name, define_corpus
+from uabench_hf.dataset_scripts.synthetic.build import base_name, define_corpus, plan_corpus
 from uabench_hf.dataset_scripts.synthetic.profiles import read_profiles
 from uabench_hf.dataset_scripts.synthetic.recipe_file import load_recipe
 from uabench_hf.files import exclusive
+from uabench_hf.parallel import Compute
 from uabench_hf.store.dataset_folder import LocalFolder
 
 SMALLEST = ["--scale", "0.001", "--workers", "1"]
@@ -136,6 +137,14 @@ def test_a_full_disk_loses_nothing_and_the_build_resumes(
     samples, _ = soundfile.read(io.BytesIO(full[-1]["audio"]["bytes"]), dtype="float32")
     np.testing.assert_array_equal(samples, index[-1]["audio"]["array"])
     assert not list((root / ".staging").iterdir())
+
+
+def test_a_resumed_plan_needs_no_room_for_its_finished_parts(tmp_path, monkeypatch):
+    corpus = define_corpus(scale=0.0001)
+    first, _ = plan_corpus(corpus, tmp_path, Compute(1))
+    usage = shutil.disk_usage(tmp_path)._replace(free=1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+    assert plan_corpus(corpus, tmp_path, Compute(1))[0]["id"] == first["id"]
 
 
 def test_too_little_disk_is_refused_before_rendering(tmp_path, cli, monkeypatch):

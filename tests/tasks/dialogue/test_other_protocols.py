@@ -77,6 +77,8 @@ def test_prompts_reach_the_model_and_the_report(tiny_data, tmp_path):
     ("text", "cause"),
     [
         ("sytem: Hello", "Did you mean 'system'"),
+        ("Sytem Prompt: Hello", "'Sytem Prompt'"),
+        ("system: You are\n  operator #1.", "line 2: YAML takes '#1.'"),
         ("turn2: Which?", "turn2 lacks {options}"),
         ("turn3: Why {options}?", "only turns 1 and 2"),
         ("turn1: {options}", "line 1: this is not text"),

@@ -7,7 +7,10 @@ from sklearn.metrics import f1_score
 
 import uabench_hf
 from uabench_hf import UABenchError
+from uabench_hf.hub.private_sources import private_in_runs
+from uabench_hf.hub.repository import Repository
 from uabench_hf.store.dataset_folder import LocalFolder, open_config
+from uabench_hf.store.run_folder import RunFolder
 from uabench_hf.taxonomy import L3_NAMES, leaf_named
 
 SAMPLER = """
@@ -139,6 +142,20 @@ def test_inspect_logs_become_the_run_that_uabench_makes(inspect, tiny_data, tmp_
     other = inspect("random", {"condition": "silence", "limit": 6}, model_args={"seed": 7})
     with pytest.raises(UABenchError, match="another model, config or setting"):
         uabench_hf.score([logs[0], other.location], data=tiny_data)
+
+
+@pytest.mark.parametrize("name", [None, "mine"])
+def test_a_private_model_that_inspect_ran_is_private(
+    inspect, tiny_data, tmp_path, monkeypatch, name
+):
+    from inspect_ai.log import write_eval_log
+
+    log = inspect("random", {"limit": 2})
+    log.eval.model = "uabench/hf:ann/secret"
+    write_eval_log(log, tmp_path / "secret.eval")
+    done = uabench_hf.score(tmp_path / "secret.eval", data=tiny_data, out=tmp_path / "r", name=name)
+    monkeypatch.setattr(Repository, "is_private", lambda repository: True)
+    assert private_in_runs([RunFolder(done.path).info]) == ["ann/secret is private"]
 
 
 def test_inspects_settings_are_honoured_or_refused(inspect, tiny_data, tmp_path):

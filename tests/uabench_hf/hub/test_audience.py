@@ -76,6 +76,7 @@ def test_a_run_on_a_private_dataset_is_private_until_that_is_public(cli, hub, ti
 
 
 _PROBE = {"family": "probe", "encoders": [{"name": "hf:ann/secret", "on_hub": True}]}
+_LOGGED = {"replies_sha256": "0" * 64}
 
 
 @pytest.mark.parametrize(
@@ -89,6 +90,11 @@ _PROBE = {"family": "probe", "encoders": [{"name": "hf:ann/secret", "on_hub": Tr
         ({"name": "ann/secret", "fingerprint": "0" * 64, "served": True}, False),
         ({"backbone": "microsoft/resnet-18", "backbone_sha256": "0" * 64}, False),
         ({"encoders": [{"name": "hf:ann/open", "on_hub": True}]}, False),
+        ({"name": "hf:ann/secret", **_LOGGED}, True),
+        ({"name": "probe:acoustic+hf:ann/secret", **_LOGGED}, True),
+        ({"name": "mine", "own_name": "vllm/ann/secret", **_LOGGED}, True),
+        ({"name": "hf/ann/open", **_LOGGED}, False),
+        ({"name": "openai/gpt-audio", **_LOGGED}, False),
     ],
 )
 def test_a_private_models_results_are_private(hub, run_of, identity, is_private):
