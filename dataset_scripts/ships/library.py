@@ -1,6 +1,5 @@
 """What a loading script provides: facts about its library, and a listing of a download."""
 
-import math
 import os
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -32,7 +31,8 @@ class Recording:
     vessel_id: str | None = None
     day: str | None = None
     start_s: float = 0.0
-    end_s: float = math.inf
+    end_s: float | None = None
+    """None for the end of the file."""
     aliases: tuple[str, ...] = ()
     """What other people's manifests may call it."""
     where: str | None = None

@@ -1,7 +1,7 @@
 """Making labelled spans of one file disjoint: one label's are joined, and contested time goes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from uabench_hf.dataset_scripts.ships.library import Recording, label_key
@@ -13,7 +13,14 @@ _TOUCHING_S = 1e-6
 _ROUNDING_S = 1e-3
 
 
-def _joined(spans: Sequence[Recording]) -> Iterator[Recording]:
+@dataclass(frozen=True)
+class Span(Recording):
+    """A recording whose end is known."""
+
+    end_s: float = field(kw_only=True)
+
+
+def _joined(spans: Sequence[Span]) -> Iterator[Span]:
     alike = by_key(
         sorted(spans, key=lambda span: span.start_s),
         lambda span: (label_key(span.label), vessel_key(span.vessel_id), span.day),
@@ -29,7 +36,7 @@ def _joined(spans: Sequence[Recording]) -> Iterator[Recording]:
         yield current
 
 
-def disjoint(spans: Sequence[Recording], name: str) -> tuple[list[Recording], list[str], float]:
+def disjoint(spans: Sequence[Span], name: str) -> tuple[list[Span], list[str], float]:
     """Return the uncontested spans, a problem for each clash of labels, and the seconds lost.
 
     Where two vessels of one label overlap, the time goes to the one that came later.

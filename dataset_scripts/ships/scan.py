@@ -1,7 +1,6 @@
 """The first pass of an import: read all the audio and write nothing, so every fault is known."""
 
 import hashlib
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -53,7 +52,7 @@ class Scanned:
 
 
 def _span(recording: Recording, file: AudioFile) -> range:
-    end_s = file.duration_s if math.isinf(recording.end_s) else recording.end_s
+    end_s = file.duration_s if recording.end_s is None else recording.end_s
     check_within(file, recording.start_s, end_s)
     span = range(
         round(recording.start_s * file.rate_hz), min(round(end_s * file.rate_hz), file.frames)

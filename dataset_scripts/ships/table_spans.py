@@ -19,8 +19,8 @@ from uabench_hf.dataset_scripts.annotations.audio_folder import AudioFolder
 from uabench_hf.dataset_scripts.annotations.clock import UnknownClock
 from uabench_hf.dataset_scripts.annotations.recorder_names import day_in_name
 from uabench_hf.dataset_scripts.annotations.timeline import Piece, Timeline
-from uabench_hf.dataset_scripts.ships.library import Listing, Recording, label_key
-from uabench_hf.dataset_scripts.ships.overlaps import disjoint
+from uabench_hf.dataset_scripts.ships.library import Listing, label_key
+from uabench_hf.dataset_scripts.ships.overlaps import Span, disjoint
 from uabench_hf.errors import UABenchError
 from uabench_hf.sheets.cells import plain_number
 
@@ -80,7 +80,7 @@ def placed_annotations(
     return placed, [*problems, *timeline.unusable]
 
 
-def _stored_spans(name: str, rows: Sequence[Recording], listing: Listing) -> float:
+def _stored_spans(name: str, rows: Sequence[Span], listing: Listing) -> float:
     """Add a file's recordings, each with the rows that it serves. Return the seconds contested."""
     spans, problems, contested_s = disjoint(rows, name)
     listing.problems += problems
@@ -113,14 +113,14 @@ def list_annotations(reading: Reading, audio: AudioFolder) -> Listing:
     annotations = [item for item in labelled if not _is_brief(item.time)]
     placed, problems = placed_annotations(annotations, audio)
     listing.problems += problems
-    rows_in: dict[str, list[Recording]] = defaultdict(list)
+    rows_in: dict[str, list[Span]] = defaultdict(list)
     unrecorded, crossing = [], 0
     for number, pieces in placed:
         item = annotations[number]
         unrecorded += [] if pieces else [item.where]
         crossing += len({piece.name for piece in pieces}) > 1
         for piece in pieces:
-            span = Recording(
+            span = Span(
                 key=piece.name,
                 path=audio.paths[piece.name],
                 label=item.label,

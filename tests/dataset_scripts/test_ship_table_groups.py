@@ -14,8 +14,7 @@ from tests.support.ship_trees import stored
 from uabench_hf import leaderboard, ships
 from uabench_hf.acoustics.front_end import PAPER_FRONT_END
 from uabench_hf.dataset_scripts.ships.cut_clips import LOOKS_LIKE_CUTS, cut_clips_warning
-from uabench_hf.dataset_scripts.ships.library import Recording
-from uabench_hf.dataset_scripts.ships.overlaps import disjoint
+from uabench_hf.dataset_scripts.ships.overlaps import Span, disjoint
 from uabench_hf.dataset_scripts.ships.scan import scan
 
 ROW = st.tuples(st.integers(0, 20), st.integers(1, 9), st.sampled_from("ab"), st.sampled_from("xy"))
@@ -28,7 +27,7 @@ def test_each_second_with_one_label_is_kept_once(rows):
         for second in range(start, start + length):
             labels_at.setdefault(second, set()).add(label)
     given_spans = [
-        Recording("a", Path(), label, vessel_id=vessel, start_s=start, end_s=start + length)
+        Span("a", Path(), label, vessel_id=vessel, start_s=start, end_s=start + length)
         for start, length, label, vessel in rows
     ]
     kept, problems, contested_s = disjoint(given_spans, "a")

@@ -49,7 +49,8 @@ def public_objects(module):
 def _alternatives(annotation):
     """Return the names of a type, or of each type in a union, without their modules."""
     origin, arguments = get_origin(annotation), get_args(annotation)
-    if annotation == np.typing.ArrayLike or np.ndarray in (origin, annotation):
+    # NDArray is an alias of ndarray in older NumPy, and a type of its own in newer.
+    if annotation == np.typing.ArrayLike or {np.ndarray, np.typing.NDArray} & {origin, annotation}:
         return ["array"]
     if origin in (Union, UnionType):
         names = [name for each in arguments for name in _alternatives(each)]
@@ -135,7 +136,7 @@ def _members(cls):
     documented = parse_from_object(cls, DocstringStyle.GOOGLE).params
     meanings = {each.arg_name: each.description or "" for each in documented}
     rows = {}
-    for name, annotation in vars(cls).get("__annotations__", {}).items():
+    for name, annotation in inspect.get_annotations(cls).items():
         default = (
             f"By default `{vars(cls)[name]!r}`." if is_dataclass(cls) and name in vars(cls) else ""
         )
