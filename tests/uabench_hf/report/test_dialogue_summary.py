@@ -105,6 +105,12 @@ def test_cut_negligible_and_unreadable_replies_are_counted_apart(scored):
     }
 
 
+def test_a_classifier_that_knows_no_option_is_not_sent_to_another_decoder(scored):
+    rows = answering(lambda *case: hears_the_category(*case, "?"))
+    (verdict,) = summary_section([scored(rows, settings={"replies_from": "classifier"})]).verdicts
+    assert "learnt none of those options" in str(verdict) and "--decoder" not in str(verdict)
+
+
 def test_six_runs_of_13_unreadable_replies_get_one_short_verdict_and_no_bold(scored):
     rows = [row | {"replies": ["Hm."]} for row in made_rows({"original": 1}, 1)[::2]]
     section = summary_section([scored(rows, name=name, partial=True) for name in "abcdef"])

@@ -9,6 +9,7 @@ from uabench_hf.report.wording import counted, difference_answer, score_answer
 from uabench_hf.tasks.dialogue.rows import ORIGINAL
 from uabench_hf.tasks.dialogue.scores.results import LevelVerdicts, Metrics, ReplyCounts
 from uabench_hf.tasks.dialogue.scores.verdicts import UNIT, is_mostly_unanswered
+from uabench_hf.tasks.dialogue.settings import CLASSIFIER
 
 Labelled = Mapping[str, Metrics]
 """Runs on the same records, by the label that tables give them."""
@@ -57,11 +58,18 @@ def _share(count: int, replies: ReplyCounts, turn: int) -> str:
     return f"{count:,} of the {asked:,} replies to turn {turn} {'was' if count == 1 else 'were'}"
 
 
+def _remedy_for_unreadable(run: Metrics) -> str:
+    if run["protocol"].get("replies_from") == CLASSIFIER:
+        return "This classifier has learnt none of those options: fit it on a config that has them."
+    if run["protocol"]["decoder"] == "strict":
+        return "The paper's rule reads only a bare letter; --decoder final reads longer replies."
+    return "The page and `uabench show` give their text."
+
+
 def _unanswered(run: Metrics) -> Iterator[str]:
     """Yield a sentence or two on each kind of reply that was no answer, and its remedy."""
     replies = run["replies"][ORIGINAL]
     turns = {1: replies["turn1"], 2: replies["turn2"]}
-    is_strict = run["protocol"]["decoder"] == "strict"
     kinds = [
         (
             {turn: own["cut"] for turn, own in turns.items()},
@@ -76,9 +84,7 @@ def _unanswered(run: Metrics) -> Iterator[str]:
         (
             {turn: own["unreadable"] for turn, own in turns.items()},
             "unreadable",
-            "The paper's rule reads only a bare letter; --decoder final reads longer replies."
-            if is_strict
-            else "The page and `uabench show` give their text.",
+            _remedy_for_unreadable(run),
         ),
     ]
     for counts, fate, remedy in kinds:
