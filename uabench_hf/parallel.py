@@ -149,6 +149,11 @@ class Compute:
     in_threads: bool = False
     """For jobs that spend their time outside Python. Each process would hold all the libraries."""
 
+    def release_workers(self) -> None:
+        """End the local processes, which keep their memory while they wait for more jobs."""
+        if self.workers != 1 and not self.scheduler:
+            get_reusable_executor(reuse=True).shutdown()
+
     def finish(self, jobs: Sequence[FileJob], description: str, unit: str) -> None:
         """Run the jobs whose file is missing; a file that exists is whole."""
         # Workers have their own working directory.
@@ -158,7 +163,6 @@ class Compute:
         if self.scheduler:
             sizes = _map_on_cluster(FileJob.run, missing, self.scheduler)
         elif self.in_threads and self.workers != 1:
-            get_reusable_executor(reuse=True).shutdown()  # idle workers would keep their memory
             sizes = read_ahead(FileJob.run, missing, self.workers or joblib.cpu_count())
         else:
             sizes = map_jobs(FileJob.run, missing, self.workers)

@@ -102,6 +102,7 @@ def plan_corpus(corpus: Corpus, staging: Path, compute: Compute) -> tuple[pa.Tab
     channels = unplanned * corpus.recipe.channel.per_source
     check_free_space(staging, channels * _PLAN_BYTES_PER_ROW, "the corpus's plan")
     compute.finish(jobs, "Planning", "source")
+    compute.release_workers()
     return open_plan([job.path for job in jobs])
 
 
@@ -158,7 +159,12 @@ def _build_parts(
             f"{statistics['channels_dropped']:,} had no usable arrival."
         )
         # Threads save memory. Long builds keep their processes, which use many cores better.
-        writers = replace(compute, in_threads="full" not in parts and corpus.engine == "eigenray")
+        is_short = "full" not in parts and corpus.engine == "eigenray"
+        writers = {
+            "eval": replace(compute, in_threads=is_short),
+            "index": replace(compute, workers=1),  # a shard takes much memory, and little time
+            "full": compute,
+        }
         configs = {}
         for part in parts:
             rows = evaluation if part == "eval" else splits
@@ -172,7 +178,7 @@ def _build_parts(
                 split: plan_shards(corpus, plan, files, own, schema) for split, own in rows.items()
             }
             with writing_config(folder, name, digest, overwrite) as writer:
-                paths = write_shards(writer, name, schema, shards, writers, "row")
+                paths = write_shards(writer, name, schema, shards, writers[part], "row")
                 configs[part] = writer.commit(description, paths)
         shutil.rmtree(scratch.staging.parent)
     return configs

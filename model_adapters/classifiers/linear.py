@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import softmax
 
-from uabench_hf.arrays import Audio, Floats, Ints
+from uabench_hf.arrays import Audio, Floats, Ints, product_on_this_thread
 from uabench_hf.errors import UABenchError, check_limit
 from uabench_hf.model import Examples
 from uabench_hf.model_adapters.classifiers.base import KnownClassifier
@@ -68,7 +68,7 @@ class LinearClassifier(KnownClassifier):
                     f"{self.identity()['name']} was fitted on {len(weights)} values a clip, and "
                     f"now gets {values.shape[1]}."
                 )
-            logits[rows] = values @ weights + self._fitted["offsets"]
+            logits[rows] = product_on_this_thread(values, weights) + self._fitted["offsets"]
         return softmax(logits, axis=1)
 
     def adapt(self, clips: Sequence[Audio]) -> None:

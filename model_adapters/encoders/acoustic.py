@@ -21,7 +21,7 @@ from uabench_hf.acoustics.sonar import (
     one_hertz_power,
     standardised,
 )
-from uabench_hf.arrays import Audio, Floats, Ints
+from uabench_hf.arrays import Audio, Floats, Ints, product_on_this_thread
 from uabench_hf.model import SAMPLE_RATE_HZ
 from uabench_hf.model_adapters.encoders.base import KnownEncoder, mean_over_segments
 
@@ -40,6 +40,7 @@ _LEVEL_DB, _PEAK_LINE_DB, _MEAN_LINE_DB, _RIPPLE = 9.0, 4.0, 2.0, 0.5
 _MODULATION, _IMPULSIVENESS, _FLUCTUATION = 1.5, 0.5, 0.25
 
 
+@cache
 def _log_edges(low: int, high: int, bands: int) -> Ints:
     return np.unique(np.geomspace(low, high, bands + 1).round().astype(int))
 
@@ -94,7 +95,7 @@ def _fourier_basis(width: int) -> tuple[Floats, Floats]:
     draws = Draws("acoustic", VERSION)
     directions = draws.normals(width * _FOURIER_FEATURES).reshape(width, -1)
     phases = 2 * np.pi * draws.uniforms(_FOURIER_FEATURES)
-    return directions.astype(np.float64) * _FOURIER_FREQUENCY / np.sqrt(width), phases
+    return directions.astype(np.float64, order="F") * _FOURIER_FREQUENCY / np.sqrt(width), phases
 
 
 def describe(segments: Audio) -> Floats:
@@ -111,7 +112,7 @@ def describe(segments: Audio) -> Floats:
     )
     low_lines_db = lines_db[:, :_LINE_SPECTRUM_HZ].reshape(len(segments), -1, _LINE_WIDTH_HZ)
     directions, phases = _fourier_basis(measures.shape[1])
-    curved = np.cos(measures @ directions + phases)
+    curved = np.cos(product_on_this_thread(measures, directions) + phases)
     return np.hstack([measures, np.maximum(low_lines_db.max(axis=2), 0), curved])
 
 

@@ -17,7 +17,9 @@ def standardised(segments: Audio) -> Audio:
     """Give each segment a mean of 0 and a deviation of 1. A dead one becomes silence."""
     centred = segments.astype(np.float64)
     centred -= centred.mean(axis=-1, keepdims=True)
-    deviation = np.sqrt(np.vecdot(centred, centred) / centred.shape[-1])[..., None]
+    # Not vecdot, which hands rows of this length to BLAS's threads, and so slows the caller's own.
+    energy = np.einsum("...i,...i", centred, centred)
+    deviation = np.sqrt(energy / centred.shape[-1])[..., None]
     centred *= 1 / np.where(deviation > 0, deviation, 1)
     return centred.astype(np.float32)
 
