@@ -158,7 +158,7 @@ def _build_parts(
             f"Kept {len(plan):,} of {statistics['channels_attempted']:,} channels; "
             f"{statistics['channels_dropped']:,} had no usable arrival."
         )
-        # Threads save memory. Long builds keep their processes, which use many cores better.
+        # Threads save memory. Long builds take processes, which use many cores better.
         is_short = "full" not in parts and corpus.engine == "eigenray"
         writers = {
             "eval": replace(compute, in_threads=is_short),

@@ -95,6 +95,7 @@ def _fourier_basis(width: int) -> tuple[Floats, Floats]:
     draws = Draws("acoustic", VERSION)
     directions = draws.normals(width * _FOURIER_FEATURES).reshape(width, -1)
     phases = 2 * np.pi * draws.uniforms(_FOURIER_FEATURES)
+    # By column, so that the product need not copy them for each batch.
     return directions.astype(np.float64, order="F") * _FOURIER_FREQUENCY / np.sqrt(width), phases
 
 
